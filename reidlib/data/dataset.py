@@ -1,0 +1,112 @@
+"""A data set is a list of tracklets: the pictures of one person passing one camera."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from reidlib.data.images import read_image, resize
+from reidlib.errors import ReidError
+
+
+class Frames(Protocol):
+    """A source of pictures in time order, read on demand."""
+
+    def __len__(self) -> int: ...
+
+    def images(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        """Yield the frames at the ascending `indices`, as 8-bit RGB of any size."""
+
+    def digest(self) -> str:
+        """A hash that changes whenever a picture does."""
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    """Frames kept as one image file each."""
+
+    paths: tuple[Path, ...]
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def images(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        return (read_image(self.paths[i]) for i in indices)
+
+    def digest(self) -> str:
+        parts = (hashlib.sha256(path.read_bytes()).digest() for path in self.paths)
+        return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+@dataclass(frozen=True)
+class Tracklet:
+    """One person in one camera. `name` is unique within the data set."""
+
+    name: str
+    person: str
+    camera: str
+    frames: Frames
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def stream(self, size: tuple[int, int], indices: Sequence[int] | None = None) -> Iterator[np.ndarray]:
+        """Yield frames (all of them by default) one at a time, resized to (height, width)."""
+        chosen = range(len(self)) if indices is None else indices
+        return (resize(image, size) for image in self.frames.images(chosen))
+
+    def read(self, size: tuple[int, int] = (128, 64), indices: Sequence[int] | None = None) -> np.ndarray:
+        """The same frames in one array, shaped (frames, height, width, 3)."""
+        return np.stack(list(self.stream(size, indices)))
+
+
+@dataclass(frozen=True)
+class Split:
+    """Person ids to learn from, and person ids to test on."""
+
+    train: tuple[str, ...]
+    test: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        if shared := sorted(set(self.train) & set(self.test)):
+            raise ReidError(f"person {shared[0]!r} is in both halves of a split; keep each person in one")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Tracklets, and the facts about them that a protocol needs.
+
+    `cameras` is the usual (probe, gallery) pair. `step_frames` is the shortest and longest walking step, in
+    frames. `splits_file` is the benchmark's own file of splits, if the user has it.
+    """
+
+    name: str
+    tracklets: tuple[Tracklet, ...]
+    cameras: tuple[str, str]
+    step_frames: tuple[float, float] = (10.0, 20.0)
+    splits_file: Path | None = None
+    synthetic: bool = False
+
+    def __repr__(self) -> str:
+        frames = sum(map(len, self.tracklets))
+        return f"Dataset({self.name!r}: {len(self.tracklets)} tracklets, {frames} frames)"
+
+    def view(self, camera: str) -> list[Tracklet]:
+        """The tracklets of one camera."""
+        if found := [tracklet for tracklet in self.tracklets if tracklet.camera == camera]:
+            return found
+        known = ", ".join(sorted({tracklet.camera for tracklet in self.tracklets}))
+        raise ReidError(f"{self.name} has no camera {camera!r}; choose from {known}")
+
+    def people(self, cameras: tuple[str, str] | None = None) -> list[str]:
+        """The sorted ids of those whom both cameras saw."""
+        probe, gallery = ({t.person for t in self.view(camera)} for camera in cameras or self.cameras)
+        return sorted(probe & gallery)
+
+    def digest(self) -> str:
+        """A hash of every label and picture."""
+        rows = sorted((t.camera, t.person, t.frames.digest()) for t in self.tracklets)
+        return hashlib.sha256(repr(rows).encode()).hexdigest()
