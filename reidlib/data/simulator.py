@@ -1,0 +1,167 @@
+"""A seeded simulator of people who walk past cameras, with a known step period.
+
+What makes matching hard comes at four levels. People wear dull clothes, and some dress alike. Each camera
+has its own light, view, blur and scenery. Each pass has its own exposure, heading, clutter and obstacles.
+Each frame has its own crop and noise.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from reidlib.data import drawing, figure
+from reidlib.data.dataset import Dataset, Tracklet
+from reidlib.data.drawing import HEIGHT, WIDTH, paint, stroke
+from reidlib.errors import ReidError
+
+STEP_FRAMES = (7.0, 14.0)  # the range to search; true periods lie between 8 and 12
+SCENERY = ((150, 146, 138), (118, 120, 126), (160, 140, 118), (104, 120, 96), (138, 108, 96), (176, 178, 182))
+OUTFIT, PERSON, CAMERA, PASS, GAIT, LENGTH, FRAME = range(7)  # independent random streams
+
+
+def _rng(seed: int, stream: int, person: int = 0, camera: int = 0, index: int = 0) -> np.random.Generator:
+    return np.random.default_rng((stream, person, camera, index, seed))
+
+
+@cache
+def _source() -> bytes:
+    """The code that decides the pixels."""
+    return b"".join(Path(file).read_bytes() for file in (__file__, drawing.__file__, figure.__file__))
+
+
+def _look(seed: int, person: int) -> figure.Look:
+    """Of every five people, the last wears the same top and trousers as the one before."""
+    return figure.dress(_rng(seed, OUTFIT, person - (person % 5 == 0)), _rng(seed, PERSON, person))
+
+
+@dataclass(frozen=True)
+class Scene:
+    """One pass in front of one camera. `clutter` and `obstacles` are strokes behind and before the walker."""
+
+    view: float
+    gain: np.ndarray
+    haze: float
+    blur: float
+    scale: float
+    shift: float
+    backdrop: np.ndarray
+    clutter: np.ndarray
+    obstacles: np.ndarray
+
+
+def _things(rng: np.random.Generator, count: int, top: tuple[float, float]) -> np.ndarray:
+    """Posts, doors and cases along a strip three crops wide, which start at a height within `top`."""
+    rows = []
+    for x, y, radius, length in rng.uniform((0, top[0], 2, 20), (3 * WIDTH, top[1], 12, 60), (count, 4)):
+        fill = paint(figure.pick(rng, SCENERY * 2 + figure.TROUSERS))
+        rows.append(stroke((x, y), (x, y + length), (radius, radius), fill, 0.3))
+    return np.array(rows)
+
+
+def _scene(seed: int, person: int, camera: int) -> Scene:
+    """Odd cameras are warm and see people from the front; even ones are cool, dim and see their backs."""
+    fixed, own = _rng(seed, CAMERA, camera=camera), _rng(seed, PASS, person, camera)
+    odd = camera % 2
+    cast = np.array((1.12, 1.02, 0.88) if odd else (0.8, 0.88, 0.98)) * fixed.uniform(0.96, 1.04, 3)
+    light = cast * own.uniform(0.82, 1.18) * own.uniform(0.96, 1.04, 3)
+    rows = np.arange(HEIGHT)[:, None]
+    wall, floor = (np.array(figure.pick(fixed, SCENERY)) + own.uniform(-12, 12) for _ in range(2))
+    return Scene(
+        view=(1.0 if odd else -2.0) + fixed.uniform(-0.1, 0.1) + own.uniform(-0.2, 0.2),
+        gain=light * (1 + own.uniform(-0.3, 0.3) * (rows / HEIGHT - 0.5)),
+        haze=(2 if odd else 12) + fixed.uniform(0, 4),
+        blur=(0.3 if odd else 0.9) + fixed.uniform(0, 0.4),
+        scale=own.uniform(0.9, 1.02),
+        shift=own.uniform(-3, 3),
+        backdrop=np.where(rows < own.uniform(45, 80), wall, floor),
+        clutter=_things(own, 5, (-20, 25)),
+        obstacles=_things(own, 1, (70, 115))[: int(own.random() < 0.4)],
+    )
+
+
+def _scroll(strokes: np.ndarray, distance: float) -> np.ndarray:
+    """Slide upright strokes along their strip, which wraps round out of sight."""
+    moved = strokes.copy()
+    moved[:, 0] = moved[:, 2] = (strokes[:, 0] - distance) % (3 * WIDTH) - WIDTH
+    return moved
+
+
+@dataclass(frozen=True)
+class SimulatedFrames:
+    """The first `length` frames, 128x64, of one person in one camera. Both are numbered from 1.
+
+    A frame depends only on the seed, the person, the camera and its own index.
+    """
+
+    seed: int
+    person: int
+    camera: int
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    @cached_property
+    def period(self) -> float:
+        """The frames that one step takes."""
+        return _rng(self.seed, GAIT, self.person).uniform(8.5, 11.5) + self._pace[0] - 0.5
+
+    @cached_property
+    def offset(self) -> float:
+        """The legs are widest apart, and still, at the times `offset + k * period`."""
+        return self._pace[1] * self.period
+
+    @cached_property
+    def _pace(self) -> list[float]:
+        return _rng(self.seed, GAIT, self.person, self.camera).random(2).tolist()
+
+    def images(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        look, scene = _look(self.seed, self.person), _scene(self.seed, self.person, self.camera)
+        return (self._frame(look, scene, range(self.length)[index]) for index in indices)
+
+    def digest(self) -> str:
+        return hashlib.sha256(_source() + repr(self).encode()).hexdigest()
+
+    def _frame(self, look: figure.Look, scene: Scene, index: int) -> np.ndarray:
+        rng = _rng(self.seed, FRAME, self.person, self.camera, index)
+        dx, dy, flicker = rng.uniform(-1, 1, 3)
+        phase = math.pi * (index - self.offset) / self.period
+        body = np.array(figure.pose(look, phase, scene.view))
+        body[:, :6] *= scene.scale
+        body[:, 0:4:2] += WIDTH / 2 + scene.shift + 0.4 * dx
+        body[:, 1:4:2] += HEIGHT * (1 - scene.scale) / 2 + 0.6 * dy + math.cos(2 * phase)
+        travelled = 1.2 * index * math.sin(scene.view)
+        strokes = np.vstack([_scroll(scene.clutter, travelled), body, _scroll(scene.obstacles, travelled)])
+        strokes[:, :6] = np.round(strokes[:, :6] * 64) / 64  # the last bit of a sine differs between builds
+        noise = rng.bit_generator.random_raw(HEIGHT * WIDTH * 3 // 8).view(np.int8).reshape(HEIGHT, WIDTH, 3)
+        gain = scene.gain * (1 + 0.01 * flicker)
+        return drawing.render(strokes, scene.backdrop, gain, scene.haze, scene.blur, noise)
+
+
+def simulated_tracklet(seed: int, person: int, camera: int, length: int) -> Tracklet:
+    """One person's pass in front of one camera, of any length."""
+    frames = SimulatedFrames(seed, person, camera, length)
+    return Tracklet(f"cam{camera}/{person:03d}", f"{person:03d}", str(camera), frames)
+
+
+def simulate(
+    n_people: int = 60, n_cameras: int = 2, n_frames: tuple[int, int] = (24, 48), seed: int = 0
+) -> Dataset:
+    """Everyone passes every camera once, for a number of frames within `n_frames`, both ends included."""
+    if n_people < 1 or n_cameras < 2:
+        raise ReidError(f"cannot simulate {n_people} people in {n_cameras} cameras; ask for at least 1 in 2")
+    if not 1 <= n_frames[0] <= n_frames[1]:
+        raise ReidError(f"n_frames is {n_frames}; give (fewest, most) with 1 <= fewest <= most")
+    if seed < 0:
+        raise ReidError(f"the seed is {seed}; give 0 or more")
+    tracklets = tuple(
+        simulated_tracklet(seed, p, c, int(_rng(seed, LENGTH, p, c).integers(*n_frames, endpoint=True)))
+        for c in range(1, n_cameras + 1)
+        for p in range(1, n_people + 1)
+    )
+    return Dataset("synthetic", tracklets, ("1", "2"), STEP_FRAMES, synthetic=True)
