@@ -1,4 +1,22 @@
-"""Walking cycles from the flow energy profile (Liu et al., ICCV 2015, after Wang et al., ECCV 2014)."""
+"""Walking cycles from the flow energy profile (Liu et al., ICCV 2015, after Wang et al., ECCV 2014).
+
+Legs move fastest as they cross and rest when widest apart, so the energy of their optical flow rises and
+falls once a step. A cycle is one period of the sinusoid that fits it: one step, not a full stride.
+
+Departures from the STFV3D release of Liu et al.:
+
+- Flow is DIS (Kroeger et al., ECCV 2016) on grey frames, not Ce Liu's variational flow on RGB. Only a
+  frequency and a phase are kept, and DIS is fast.
+- The range of step lengths is an argument. The release fixes it at 10 to 20 frames.
+- The profile is not filtered. The release's 5-tap Gaussian (a band-pass for short sequences) leaves the phase
+  as it is and weakens high frequencies, which hides steps of a few frames.
+- The DFT is zero-padded. The release's plain DFT fits a whole number of steps to the sequence.
+- Extrema are solved for and rounded to the nearest frame, with each energy placed midway between its two
+  frames. They may fall on either end of the sequence; the release keeps interior ones only.
+- Frames that never change have no cycle.
+
+As in the release, nothing tests how well the sinusoid fits: noise is cut into pieces of a plausible length.
+"""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -6,37 +24,47 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from reidlib.errors import ReidError
+
 
 def flow_energy(frames: Iterable[np.ndarray]) -> np.ndarray:
     """Squared horizontal flow, summed over the lower half, for each consecutive pair of 128x64 RGB frames."""
     flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
     flow.setFinestScale(1)
     legs = (cv2.cvtColor(frame[len(frame) // 2 :], cv2.COLOR_RGB2GRAY) for frame in frames)
-    return np.array([np.square(flow.calc(a, b, None)[..., 0], dtype=float).sum() for a, b in pairwise(legs)])
+    fields = (flow.calc(a, b, None) for a, b in pairwise(legs))  # type: ignore[call-overload]
+    return np.array([np.square(field[..., 0], dtype=float).sum() for field in fields])
 
 
 def _dominant(energy: np.ndarray, step_frames: tuple[float, float]) -> tuple[float, complex]:
-    """The frequency, in steps a frame, and the complex amplitude of the strongest sinusoid in the range."""
-    n = len(energy)
-    frequencies = np.linspace(1 / step_frames[1], min(1 / step_frames[0], 0.5), max(64, 2 * n))
-    spectrum = np.exp(-2j * np.pi * np.outer(frequencies, np.arange(n))) @ (energy - energy.mean())
+    """The period and complex amplitude of the strongest sinusoid in the range. A flat profile has none."""
+    shortest, longest = step_frames
+    if not 2 <= shortest <= longest < np.inf:
+        raise ReidError(f"step_frames is {step_frames}; give (shortest, longest), both at least 2 frames")
+    if len(energy) < 3 or np.ptp(energy) == 0:
+        return longest, 0j
+    size = 32 * max(len(energy), int(longest))
+    bins = np.arange(round(size / longest), round(size / shortest) + 1)
+    spectrum = np.fft.rfft(energy - energy.mean(), size)[bins]
     best = np.abs(spectrum).argmax()
-    return frequencies[best], 2 * spectrum[best] / n
+    return size / bins[best], 2 * spectrum[best] / len(energy)
 
 
 def regulate(energy: np.ndarray, step_frames: tuple[float, float]) -> np.ndarray:
-    """The sinusoid that stands for the profile, at the same times."""
-    if len(energy) < 3:
-        return energy.astype(float)
-    frequency, amplitude = _dominant(energy, step_frames)
-    return energy.mean() + (amplitude * np.exp(2j * np.pi * frequency * np.arange(len(energy)))).real
+    """The sinusoid that stands for the profile, one value for each of `energy`."""
+    period, amplitude = _dominant(energy, step_frames)
+    wave = amplitude * np.exp(2j * np.pi * np.arange(len(energy)) / period)
+    return energy.sum() / max(len(energy), 1) + wave.real
 
 
 def find_cycles(energy: np.ndarray, step_frames: tuple[float, float]) -> np.ndarray:
-    """Rows (t0, t1, t2): a minimum, a maximum and the next minimum. A cycle is frames t0 to t2 - 1."""
-    if len(energy) < 3 or np.ptp(energy) == 0:
+    """Rows (t0, t1, t2) of frame numbers: a minimum, a maximum and the next minimum. There may be no row.
+
+    A cycle is frames t0 to t2 - 1. `step_frames` is the shortest and longest step to look for.
+    """
+    period, amplitude = _dominant(energy, step_frames)
+    if amplitude == 0:
         return np.empty((0, 3), int)
-    frequency, amplitude = _dominant(energy, step_frames)
-    first = (0.5 - np.angle(amplitude) / (2 * np.pi)) % 1 / frequency
-    times = np.floor(np.arange(first, len(energy), 0.5 / frequency) + 1).astype(int)
+    minimum = (0.5 - np.angle(amplitude) / (2 * np.pi)) * period + 0.5  # energy[i] lies at time i + 0.5
+    times = np.arange((minimum + 0.5) % period, len(energy) + 2, period / 2).astype(int)  # nearest frames
     return np.column_stack([times[:-2:2], times[1:-1:2], times[2::2]])
