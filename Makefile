@@ -1,0 +1,56 @@
+# Each target does its own set-up. It uses the active conda environment if reidlib is installed there,
+# and otherwise builds .venv from uv.lock.
+
+PYTHON ?= python3
+DATASET ?= synthetic
+
+ifneq ($(and $(CONDA_PREFIX),$(shell test -x "$(CONDA_PREFIX)/bin/reidlib" && echo yes)),)
+BIN := $(CONDA_PREFIX)/bin
+ENV :=
+else
+BIN := .venv/bin
+ENV := .venv/.synced
+endif
+RUN := "$(BIN)/python"
+
+# Any other back end would drop the notebooks' inline figures.
+unexport MPLBACKEND
+
+.PHONY: help setup reproduce lab test lint refresh benchmark
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
+
+setup: $(ENV) ## install everything, and run nothing
+
+reproduce: $(ENV) ## run the notebooks and write a report (DATASET=ward for real footage)
+	"$(BIN)/reidlib" reproduce --dataset "$$DATASET"
+export DATASET
+
+lab: $(ENV) ## open the notebooks in JupyterLab
+	JUPYTER_PREFER_ENV_PATH=1 $(RUN) -m jupyterlab notebooks
+
+# One file to a worker, since a notebook's cells share a kernel; an empty cache, so that nothing is stale.
+test: $(ENV) ## run the tests, and check the notebooks against their stored outputs
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+	REIDLIB_CACHE="$$cache" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+	$(RUN) -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(ENV) ## check style and types
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+refresh: $(ENV) ## rewrite the notebooks' stored outputs (NOTEBOOKS="05_phdl_convergence" for some)
+	$(RUN) -m reidlib.workflow.refresh $(NOTEBOOKS)
+
+benchmark: $(ENV) ## time the library against its targets
+	$(RUN) benchmarks/speed.py
+
+# --inexact keeps whatever else the user has installed in .venv.
+.venv/.synced: pyproject.toml uv.lock | .tools/bin/uv
+	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact
+	touch $@
+
+.tools/bin/uv:
+	$(PYTHON) scripts/get_uv.py

@@ -1,0 +1,43 @@
+# The same dependencies as pyproject.toml; tests/test_packaging.py keeps the two in step.
+name: reidlib
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11
+  - click>=8.2
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jinja2>=3.1
+  - joblib>=1.4
+  - jupyter_client>=8.6
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - nbclient>=0.10
+  - nbconvert-core>=7.16
+  - nbformat>=5.10
+  - nbval==0.11.0
+  - numba>=0.61
+  - numpy>=2.0
+  - pandas>=2.2
+  - papermill>=2.6
+  - pillow>=11.0
+  - platformdirs>=4.2
+  - pooch>=1.8
+  - py-opencv[version=">=4.10",build="headless*"]
+  - pyyaml>=6.0
+  - scikit-learn>=1.6
+  - scipy>=1.14
+  - seaborn>=0.13
+  - threadpoolctl>=3.5
+  - tqdm>=4.66
+  # Development
+  - hatchling>=1.27
+  - mypy>=1.13
+  - pytest>=8.3
+  - pytest-xdist>=3.6
+  - ruff>=0.8
+  - scikit-image>=0.24
+  - pip
+  - pip:
+      - -e .
