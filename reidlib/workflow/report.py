@@ -1,0 +1,65 @@
+"""The HTML report: an index of figures and tables, and a page for each executed notebook."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import nbformat
+from nbconvert import HTMLExporter
+
+from reidlib import __version__
+from reidlib.workflow.folder import RESULTS, publish, staging, written
+
+INDEX = "index.html"
+ROWS_SHOWN = 25
+
+
+def shorten(cell: str) -> str:
+    """Round a long decimal to four significant digits; leave ids such as `007` alone."""
+    return f"{float(cell):.4g}" if re.fullmatch(r"-?\d+\.\d{5,}(e[-+]\d+)?", cell) else cell
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    """The header and the first rows of a CSV file, as text."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = list(csv.reader(file)) or [[]]
+    shown = [list(map(shorten, row)) for row in rows[:ROWS_SHOWN]]
+    return {"header": header, "rows": shown, "length": len(rows)}
+
+
+def section(executed: Path, notebook: nbformat.NotebookNode) -> dict[str, Any]:
+    """What the index shows of one run: its title, its figures, and its tables with the results first."""
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    heading = re.search(r"^# +(.+)", prose, re.MULTILINE)
+    names = sorted(written(executed.parent), key=lambda name: name != RESULTS)
+    return {
+        "name": executed.stem,
+        "title": heading[1] if heading else executed.stem,
+        "figures": [name for name in names if name.endswith(".png")],
+        "tables": {name: read_table(executed.parent / name) for name in names if name.endswith(".csv")},
+    }
+
+
+def write_report(executed: Sequence[Path], out: Path, dataset: str, synthetic: bool) -> Path:
+    """Write the pages for notebooks that ran into `out/<name>/`, and return the index."""
+    notebooks = {path: nbformat.read(path, as_version=4) for path in executed}
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("reidlib.workflow", ""), autoescape=True)
+    index = templates.get_template("report.html").render(
+        sections=[section(path, notebook) for path, notebook in notebooks.items()],
+        dataset=dataset,
+        synthetic=synthetic,
+        results=RESULTS,
+        version=__version__,
+    )
+    exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True)
+    exporter.log.setLevel("ERROR")  # it warns of every plot that has no alternative text
+    with staging(out) as scratch:
+        for path, notebook in notebooks.items():
+            page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+            (scratch / f"{path.stem}.html").write_text(page, encoding="utf-8")
+        (scratch / INDEX).write_text(index, encoding="utf-8")
+        publish(scratch, out)
+    return out / INDEX

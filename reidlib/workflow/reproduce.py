@@ -1,0 +1,28 @@
+"""Run every shipped notebook on one data set, and write the report."""
+
+import sys
+import time
+from pathlib import Path
+
+from reidlib import data
+from reidlib.workflow.folder import check_free
+from reidlib.workflow.report import INDEX, write_report
+from reidlib.workflow.runner import run_notebook, shipped_notebooks
+
+
+def reproduce(dataset: str | Path = "synthetic", out: Path | None = None) -> Path:
+    """Run each notebook into `out/<notebook>/` and return the report's first page.
+
+    `out` is `results/<data set>` by default.
+    """
+    loaded = data.load(str(dataset))
+    out = Path(out or Path("results", Path(loaded.name).name)).expanduser()
+    notebooks = shipped_notebooks()
+    check_free(out, [INDEX, *(f"{name}.html" for name in notebooks)])
+    executed = []
+    for number, (name, path) in enumerate(notebooks.items(), 1):
+        print(f"[{number}/{len(notebooks)}] {name} on {loaded.name}", file=sys.stderr)
+        start = time.monotonic()
+        executed.append(run_notebook(path, {"dataset": dataset}, out / name))
+        print(f"      done in {time.monotonic() - start:.0f} s", file=sys.stderr)
+    return write_report(executed, out, loaded.name, loaded.synthetic)

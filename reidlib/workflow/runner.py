@@ -1,0 +1,153 @@
+"""Run one notebook through papermill, strictly: a run either leaves fresh results or says why not."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jupyter_client.kernelspec import KernelSpec
+from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+from papermill.engines import NBClientEngine
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
+from papermill.translators import translate_parameters
+
+from reidlib.errors import ReidError, choose
+from reidlib.files import shipped
+from reidlib.workflow.folder import RESULTS, check_free, publish, staging
+from reidlib.workflow.parameters import check, declared
+
+KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
+
+
+class CurrentKernel(AsyncKernelManager):
+    """A quiet kernel on this interpreter, whatever kernels the user has registered."""
+
+    @property
+    def kernel_spec(self) -> KernelSpec:
+        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        return KernelSpec(argv=command, language="python")
+
+    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
+        env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}  # keep plots inline
+        await super().start_kernel(**options, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def shipped_notebooks() -> dict[str, Path]:
+    """The numbered notebooks by name, in reading order."""
+    return {path.stem: path for path in sorted(shipped("notebooks").glob("[0-9][0-9]_*.ipynb"))}
+
+
+def find_notebook(notebook: str | Path) -> Path:
+    """The file at this path, or the shipped notebook of this name."""
+    path = Path(notebook).expanduser()
+    if path.is_file():
+        return path
+    return choose("notebook", str(notebook).removesuffix(".ipynb"), shipped_notebooks())
+
+
+def read_notebook(path: Path) -> NotebookNode:
+    """Load a notebook, and set it for the standard Python kernel."""
+    try:
+        notebook = load_notebook_node(nbformat.read(path, as_version=4))
+    except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
+        raise ReidError(f"cannot read {path} as a notebook; give an .ipynb file saved by Jupyter") from error
+    notebook.metadata.kernelspec = nbformat.from_dict(KERNELSPEC)
+    return notebook
+
+
+def execute(notebook: NotebookNode, name: str, cwd: Path) -> str | None:
+    """Run the cells in place. Return None, or one line on the cell that failed and why."""
+    try:
+        NBClientEngine.execute_notebook(
+            notebook,
+            kernel_name="python3",
+            kernel_manager_class=CurrentKernel,
+            resources={"metadata": {"path": str(cwd)}},
+            progress_bar={"desc": name, "leave": False, "disable": None},
+            coalesce_streams=True,
+        )
+    except DeadKernelError:
+        return f"{name} failed in {last_cell(notebook)[0]}: the kernel died, perhaps for lack of memory"
+    except RuntimeError as error:
+        return f"{name} failed: the kernel did not start ({error}); check that ipykernel is installed"
+    place, cell = last_cell(notebook)
+    if not cell.metadata.papermill.exception:
+        return None
+    causes = [f"{out.ename}: {out.evalue}" for out in cell.outputs if out.output_type == "error"]
+    cause = " ".join(" ".join(causes).removeprefix("ReidError: ").split()).rstrip(":")
+    return f"{name} failed in {place}: {cause[:600]}"
+
+
+def last_cell(notebook: NotebookNode) -> tuple[str, NotebookNode]:
+    """The last cell that started, named by its position in the source notebook and its first line."""
+    cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.tags]
+    started = [cell for cell in cells if cell.metadata.papermill.start_time]
+    first_line = started[-1].source.strip().partition("\n")[0]
+    return f"cell {len(started)} (`{first_line[:50]}`)", started[-1]
+
+
+def execute_into(notebook: NotebookNode, name: str, values: dict[str, Any], scratch: Path) -> str | None:
+    """Run in the caller's folder with `scratch` for `output_dir`; record the values as they were given."""
+    parameterize_notebook(notebook, values | {"output_dir": str(scratch)})
+    failure = execute(notebook, name, Path.cwd())
+    notebook.metadata.papermill.parameters = values
+    injected = next(cell for cell in notebook.cells if "injected-parameters" in cell.metadata.tags)
+    injected.source = translate_parameters("python3", "python", values, "Parameters")
+    if failure is None and not (scratch / RESULTS).is_file():
+        return f"{name} wrote no {RESULTS}; write that table into output_dir in its last cell"
+    return failure
+
+
+def destination(name: str, output_dir: str | None, out: Path | None) -> Path:
+    """The one output folder that `--out` and the parameter `output_dir` name between them."""
+    given = [Path(folder).expanduser() for folder in (out, output_dir) if folder]
+    if len({folder.resolve() for folder in given}) > 1:
+        raise ReidError(f"output_dir is {output_dir} but --out is {out}; give only --out")
+    return given[0] if given else Path("results", name)
+
+
+def keep_failed(notebook: NotebookNode, path: Path) -> None:
+    """Save a failed notebook beside the earlier results, which stay as they are."""
+    with staging(path.parent) as scratch:
+        nbformat.write(notebook, scratch / path.name)
+        publish(scratch, path.parent, keep_earlier=True)
+
+
+def publish_or_keep(scratch: Path, out: Path) -> None:
+    """Move a finished run into `out`, or into a new folder if a file of the user's is in the way."""
+    try:
+        publish(scratch, out)
+    except ReidError as error:
+        spare = Path(tempfile.mkdtemp(prefix="run-", dir=out))
+        publish(scratch, spare)
+        raise ReidError(f"{error} (this run's results are in {spare})") from error
+
+
+def run_notebook(notebook: str | Path, parameters: Mapping[str, Any], out: Path | None = None) -> Path:
+    """Run a notebook, given by name or path, and return the executed copy.
+
+    That copy and the notebook's own files go to `out` (by default `results/<name>`) once the run succeeds.
+    """
+    path = find_notebook(notebook)
+    name, source = path.stem, read_notebook(path)
+    kinds = declared(source, name)
+    if "output_dir" not in kinds:
+        raise ReidError(f"{name} has no parameter 'output_dir'; add it, and write {RESULTS} there")
+    values = check(parameters, kinds, name)
+    out = destination(name, values.get("output_dir"), out)
+    executed, failed = out / f"{name}.ipynb", out / f"{name}.failed.ipynb"
+    check_free(out, [executed.name, failed.name, RESULTS])
+    with staging(out) as scratch:
+        if failure := execute_into(source, name, values | {"output_dir": str(out)}, scratch):
+            keep_failed(source, failed)
+            raise ReidError(f"{failure} (see {failed})")
+        nbformat.write(source, scratch / executed.name)
+        publish_or_keep(scratch, out)
+    return executed
