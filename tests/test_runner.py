@@ -155,6 +155,9 @@ def test_reruns_replace_only_what_reidlib_wrote():
     assert sorted(contents(out)) == ["notes.txt", "results.csv", "toy.ipynb"]
     assert (out / "results.csv").read_text() == "seed\n2\n"
 
+    with pytest.raises(ReidError, match="results of another notebook"):
+        run_notebook(toy(Path("other.ipynb"), SAVE), {}, out)
+
     (out / "results.csv").write_text("edited")
     with pytest.raises(ReidError, match=r"results\.csv is not as reidlib wrote it"):
         run_notebook(path, {}, out)

@@ -37,7 +37,7 @@ def test_there_is_no_frame_past_the_end():
 def test_pixels_are_the_same_in_every_build():
     """Stored notebook outputs rest on these pixels. After a change to the drawing, refresh both."""
     frames = np.concatenate([t.read() for t in simulate(n_people=10, n_frames=(5, 5)).tracklets])
-    assert hashlib.sha256(frames.tobytes()).hexdigest()[:16] == "55f8edf1d6f869ab"
+    assert hashlib.sha256(frames.tobytes()).hexdigest()[:16] == "689a68cee3f39a53"
 
 
 @pytest.mark.parametrize("other", [(1, 1, 1, 3), (0, 2, 1, 3), (0, 1, 2, 3), (0, 1, 1, 4)])

@@ -1,8 +1,8 @@
 """A seeded simulator of people who walk past cameras, with a known step period.
 
 What makes matching hard comes at four levels. People wear dull clothes, and some dress alike. Each camera
-has its own light, view, blur and scenery. Each pass has its own exposure, heading, clutter and obstacles.
-Each frame has its own crop and noise.
+has its own light, view, blur and scenery. Each pass has its own exposure, tint, heading, backdrop, clutter
+and obstacles. Each frame has its own crop and noise.
 """
 
 import hashlib
@@ -54,12 +54,12 @@ class Scene:
     obstacles: np.ndarray
 
 
-def _things(rng: np.random.Generator, count: int, top: tuple[float, float]) -> np.ndarray:
-    """Posts, doors and cases along a strip three crops wide, which start at a height within `top`."""
+def _things(rng: np.random.Generator, count: int, ground: float, tallest: float) -> np.ndarray:
+    """Posts, doors and cases that stand on row `ground`, along a strip three crops wide."""
     rows = []
-    for x, y, radius, length in rng.uniform((0, top[0], 2, 20), (3 * WIDTH, top[1], 12, 60), (count, 4)):
+    for x, radius, height in rng.uniform((0, 2, 20), (3 * WIDTH, 12, tallest), (count, 3)):
         fill = paint(figure.pick(rng, SCENERY * 2 + figure.TROUSERS))
-        rows.append(stroke((x, y), (x, y + length), (radius, radius), fill, 0.3))
+        rows.append(stroke((x, ground - height), (x, ground), (radius, radius), fill, 0.3))
     return np.array(rows)
 
 
@@ -68,9 +68,10 @@ def _scene(seed: int, person: int, camera: int) -> Scene:
     fixed, own = _rng(seed, CAMERA, camera=camera), _rng(seed, PASS, person, camera)
     odd = camera % 2
     cast = np.array((1.12, 1.02, 0.88) if odd else (0.8, 0.88, 0.98)) * fixed.uniform(0.96, 1.04, 3)
-    light = cast * own.uniform(0.82, 1.18) * own.uniform(0.96, 1.04, 3)
-    rows = np.arange(HEIGHT)[:, None]
-    wall, floor = (np.array(figure.pick(fixed, SCENERY)) + own.uniform(-12, 12) for _ in range(2))
+    light = cast * own.uniform(0.7, 1.25) * (1 + own.uniform(-0.07, 0.07) * np.array((1, 0, -1)))
+    rows, horizon = np.arange(HEIGHT)[:, None], own.uniform(45, 80)
+    walls, floors = ([figure.pick(fixed, SCENERY) for _ in range(3)] for _ in range(2))
+    wall, floor = (own.choice(shades) * own.uniform(0.7, 1.2) for shades in (walls, floors))
     return Scene(
         view=(1.0 if odd else -2.0) + fixed.uniform(-0.1, 0.1) + own.uniform(-0.2, 0.2),
         gain=light * (1 + own.uniform(-0.3, 0.3) * (rows / HEIGHT - 0.5)),
@@ -78,9 +79,9 @@ def _scene(seed: int, person: int, camera: int) -> Scene:
         blur=(0.3 if odd else 0.9) + fixed.uniform(0, 0.4),
         scale=own.uniform(0.9, 1.02),
         shift=own.uniform(-3, 3),
-        backdrop=np.where(rows < own.uniform(45, 80), wall, floor),
-        clutter=_things(own, 5, (-20, 25)),
-        obstacles=_things(own, 1, (70, 115))[: int(own.random() < 0.4)],
+        backdrop=np.where(rows < horizon, wall, floor),
+        clutter=_things(own, 5, horizon + 2, 90),
+        obstacles=_things(own, 1, HEIGHT, 60)[: int(own.random() < 0.6)],
     )
 
 

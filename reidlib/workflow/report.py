@@ -61,5 +61,5 @@ def write_report(executed: Sequence[Path], out: Path, dataset: str, synthetic: b
             page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
             (scratch / f"{path.stem}.html").write_text(page, encoding="utf-8")
         (scratch / INDEX).write_text(index, encoding="utf-8")
-        publish(scratch, out)
+        publish(scratch, out, keep_earlier=True)
     return out / INDEX

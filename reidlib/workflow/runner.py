@@ -20,7 +20,7 @@ from papermill.translators import translate_parameters
 
 from reidlib.errors import ReidError, choose
 from reidlib.files import shipped
-from reidlib.workflow.folder import RESULTS, check_free, publish, staging
+from reidlib.workflow.folder import RESULTS, check_free, publish, read_manifest, staging, written
 from reidlib.workflow.parameters import check, declared
 
 KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
@@ -144,6 +144,8 @@ def run_notebook(notebook: str | Path, parameters: Mapping[str, Any], out: Path 
     out = destination(name, values.get("output_dir"), out)
     executed, failed = out / f"{name}.ipynb", out / f"{name}.failed.ipynb"
     check_free(out, [executed.name, failed.name, RESULTS])
+    if written(out) and not {executed.name, failed.name} & dict(read_manifest(out)).keys():
+        raise ReidError(f"{out} holds the results of another notebook; choose another folder with --out")
     with staging(out) as scratch:
         if failure := execute_into(source, name, values | {"output_dir": str(out)}, scratch):
             keep_failed(source, failed)

@@ -1,0 +1,128 @@
+"""The command line. It only parses arguments, and imports late so that `--help` is quick."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from reidlib import __version__
+from reidlib.errors import ReidError
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+DATASET_HELP = "A name from `reidlib data list`."
+parameters = click.option("-p", "assignments", multiple=True, metavar="NAME=VALUE", help="A setting; repeatable.")
+cameras = click.option("--cameras", metavar="A,B", help="The probe camera, then the gallery camera.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Reproduce and study PHDL and KVASL, two person re-identification papers."""
+
+
+@cli.command()
+@click.option("--dataset", default="synthetic", show_default=True, help=DATASET_HELP)
+@click.option("--out", type=FOLDER, help="Where to write.  [default: results/DATASET]")
+def reproduce(dataset: str, out: Path | None) -> None:
+    """Run the notebooks; write them, their figures and tables, and an HTML report."""
+    from reidlib.workflow.reproduce import reproduce
+
+    click.echo(f"The results are in {reproduce(dataset, out)}")
+
+
+@cli.command()
+@click.argument("notebook")
+@parameters
+@click.option("--out", type=FOLDER, help="Where to write.  [default: results/NOTEBOOK]")
+def run(notebook: str, assignments: tuple[str, ...], out: Path | None) -> None:
+    """Run one notebook, given by its name or its path."""
+    from reidlib.workflow.parameters import parse_assignments
+    from reidlib.workflow.runner import run_notebook
+
+    out = out or Path("results", Path(notebook).stem)
+    click.echo(run_notebook(notebook, parse_assignments(assignments), out))
+
+
+@cli.command()
+@click.option("--dataset", required=True, help=DATASET_HELP)
+@click.option("--method", required=True, help="A method, such as phdl or euclidean.")
+@click.option("--features", metavar="F[+F]", default="whos", show_default=True, help="The descriptors.")
+@parameters
+@cameras
+@click.option("--splits", metavar="N|FILE", default="10", show_default=True, help="How many splits, or a file.")
+@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For splits and probe frames.")
+@as_json
+def evaluate(
+    dataset: str,
+    method: str,
+    features: str,
+    assignments: tuple[str, ...],
+    cameras: str | None,
+    splits: str,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Score one method under a data set's protocol."""
+    from reidlib.evaluation import Experiment
+    from reidlib.evaluation.record import as_text, record_evaluation
+    from reidlib.methods import make_method
+    from reidlib.workflow.parameters import literal, parse_assignments
+
+    matcher = make_method(method, **{k: literal(v) for k, v in parse_assignments(assignments).items()})
+    experiment = Experiment(dataset, features, cameras=cameras, splits=literal(splits), seed=seed)
+    record = record_evaluation(experiment, method, matcher)
+    click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
+
+
+@cli.group()
+def data() -> None:
+    """List, fetch and check data sets."""
+
+
+@data.command("list")
+def list_data() -> None:
+    """Show the named data sets, and which are present."""
+    from reidlib.data.check import listing
+
+    click.echo(listing())
+
+
+@data.command()
+@click.argument("name")
+@click.option("--archive", type=FILE, help="Unpack this archive instead of downloading.")
+def fetch(name: str, archive: Path | None) -> None:
+    """Download a benchmark, verify it and unpack it."""
+    from reidlib.data.fetch import fetch
+
+    click.echo(fetch(name, archive))
+
+
+@data.command()
+@click.argument("dataset")
+def check(dataset: str) -> None:
+    """Summarise a data set and list its problems."""
+    from reidlib.data import load
+    from reidlib.data.check import check
+
+    report = check(load(dataset))
+    click.echo(report)
+    sys.exit(1 if report.problems else 0)
+
+
+def main() -> None:
+    """Run a command. A user's mistake ends in one line, not a traceback."""
+    try:
+        cli(standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        click.echo(f"reidlib: {error.format_message()}", err=True)
+        sys.exit(2)
+    except (ReidError, OSError) as error:
+        sys.exit(f"reidlib: {error}")
+    except click.Abort:
+        click.echo("reidlib: interrupted", err=True)
+        sys.exit(130)

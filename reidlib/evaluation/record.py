@@ -1,0 +1,42 @@
+"""One method's evaluation as a plain record, which is what `reidlib evaluate` prints."""
+
+from typing import Any
+
+from reidlib import __version__
+from reidlib.evaluation.protocol import Experiment
+from reidlib.evaluation.results import HEADLINE, evaluate, summarise
+from reidlib.methods import Matcher
+
+
+def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dict[str, Any]:
+    """The mean scores, their intervals, each split's scores, and the settings."""
+    scores = evaluate(experiment, {name: method})
+    summary = summarise(scores).set_index("metric")
+    intervals = {metric: [row.low, row.high] for metric, row in summary.iterrows()}
+    return {
+        **summary["mean"].to_dict(),
+        "ci95": intervals if len(scores) > 1 else None,
+        "per_split": scores[["split", *HEADLINE]].to_dict("records"),
+        "bounded": bool(scores["bounded"].all()),
+        "method": name,
+        "parameters": method.get_params(),
+        **experiment.settings(),
+        "used_whole": experiment.used_whole() if method.video_rows == "cycles" else None,
+        "version": __version__,
+    }
+
+
+def as_text(record: dict[str, Any]) -> str:
+    """The record for reading."""
+    lines = [
+        "{method} with {features} on {dataset}, camera {cameras[0]} to {cameras[1]} ({kind})".format(**record),
+        "{splits} splits: {splits_source}".format(**record),
+    ]
+    if record["used_whole"] is not None:
+        lines.append("{used_whole} of {videos} videos had no walking cycle and were used whole".format(**record))
+    if not record["bounded"]:
+        lines.append("the objective has no minimum at these settings")
+    for metric in HEADLINE:
+        interval = "  95% interval {:.1f} to {:.1f}".format(*record["ci95"][metric]) if record["ci95"] else ""
+        lines.append(f"{metric:<7}{record[metric]:6.2f}{interval}")
+    return "\n".join(lines)

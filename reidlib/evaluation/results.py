@@ -1,0 +1,81 @@
+"""Score methods on an experiment, and summarise the scores.
+
+A table of scores has a row for each method and split, and holds percentages in `rank1` to `rank50` and `map`.
+Intervals are 95% Student intervals over splits. Splits share people, so an interval says how well the mean is
+known for these people, and understates the spread on new ones.
+"""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+from sklearn.base import clone
+
+from reidlib.evaluation.protocol import Experiment, Trial
+from reidlib.evaluation.ranking import score_ranking
+from reidlib.methods import Matcher
+from reidlib.parallel import parallel_map, progress
+
+RANKS = [f"rank{k}" for k in range(1, 51)]
+HEADLINE = ["rank1", "rank5", "rank10", "rank20", "map"]
+
+
+def score_trial(method: Matcher, trial: Trial) -> dict[str, Any]:
+    """Fit a fresh copy of the method on the training people, and score it on the test people."""
+    start = time.thread_time()
+    model = clone(method).fit(*trial.train)
+    probe, gallery = trial.test
+    ranking = score_ranking(model.distances(probe, gallery), probe.item_people, gallery.item_people)
+    scores = dict(zip(RANKS, 100 * ranking.cmc, strict=True)) | {"map": 100 * ranking.map}
+    return scores | {"bounded": getattr(model, "bounded_", True), "seconds": time.thread_time() - start}
+
+
+def evaluate(experiment: Experiment, methods: Mapping[str, Matcher]) -> pd.DataFrame:
+    """Score each named method on every split. `bounded` is False where a fit's objective had no minimum."""
+    n, together = len(experiment.splits), -(-joblib.cpu_count() // len(methods))
+    rows = []
+    for first in progress(range(0, n, together), "splits"):  # hold only enough splits to fill the cores
+        indices = range(first, min(first + together, n))
+        kinds = {method.video_rows for method in methods.values()}
+        trials = {(i, kind): experiment.trial(i, kind) for i in indices for kind in kinds}
+        jobs = {(name, i): (m, trials[i, m.video_rows]) for i in indices for name, m in methods.items()}
+        scored = parallel_map(lambda job: score_trial(*job), jobs.values(), "fitting")
+        rows += [{"method": name, "split": i} | row for (name, i), row in zip(jobs, scored, strict=True)]
+    return pd.DataFrame(rows)
+
+
+def summarise(
+    scores: pd.DataFrame, metrics: Sequence[str] = HEADLINE, by: Sequence[str] = ("method",)
+) -> pd.DataFrame:
+    """A row for each group and metric: the `mean` over splits, and its interval from `low` to `high`."""
+    long = scores.melt(list(by), list(metrics), var_name="metric")
+    table = long.groupby([*by, "metric"], sort=False)["value"].agg(["mean", "sem", "count"])
+    half = stdtrit(table["count"] - 1, 0.975) * table["sem"]
+    mean = table["mean"]
+    return pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half}).reset_index()
+
+
+def curves(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each method's mean CMC curve, with a `rank` column and an interval."""
+    table = summarise(scores, RANKS).rename(columns={"metric": "rank"})
+    return table.assign(rank=table["rank"].str.removeprefix("rank").astype(int))
+
+
+def paired(scores: pd.DataFrame, method: str, metric: str = "rank1") -> pd.DataFrame:
+    """How far `method` is ahead of each other one. Differences are taken within a split, then summarised."""
+    wide = scores.pivot(index="split", columns="method", values=metric)[scores["method"].unique()]
+    lead = wide.drop(columns=method).rsub(wide[method], axis=0).melt(var_name="over", value_name=metric)
+    return summarise(lead.assign(method=method), [metric], ["method", "over"])
+
+
+def display_table(summary: pd.DataFrame) -> pd.DataFrame:
+    """A summary for reading: metrics as columns, and each cell as "mean ± half the interval"."""
+    half = summary["high"] - summary["mean"]
+    text = [f"{m:.1f}" + ("" if np.isnan(h) else f" ± {h:.1f}") for m, h in zip(summary["mean"], half, strict=True)]
+    keys = [column for column in summary if column not in ("metric", "mean", "low", "high")]
+    cells = summary.assign(text=text).pivot_table("text", keys, "metric", aggfunc="first", sort=False)
+    return cells.rename_axis(columns=None)

@@ -1,0 +1,110 @@
+"""The contract that every method keeps."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from reidlib.errors import ReidError, choose
+from reidlib.methods.linalg import normalise_rows
+from reidlib.methods.samples import Samples
+
+
+class Matcher(BaseEstimator, ABC):
+    """`fit(probe, gallery)` on training people, then `distances(probe, gallery)` on anyone.
+
+    A subclass takes its settings in the constructor, writes `_fit` and `_distances`, and keeps what it learns
+    in attributes that end in `_`, each an array, a number or a string. Both methods receive float64 features
+    that have been checked, and scaled as the `scaling` setting says:
+
+    "view": subtract each side's own training mean; each block then gets the same length, and each row length 1.
+    "pooled": the same, with one mean for both sides.
+    "none": leave the features as they are.
+    """
+
+    heterogeneous: ClassVar[bool] = False  # whether the two sides may have different descriptors
+    video_rows: ClassVar[str] = "cycles"  # what a row of a video should be: "cycles", "frames" or "whole"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    scaling: str = "view"
+
+    @classmethod
+    def preset(cls, name: str, **settings: Any) -> Self:
+        """The method with a named group of settings, such as a paper's; keywords override them."""
+        if not cls.presets:
+            raise ReidError(f"{cls.__name__} has no presets; leave out preset={name}")
+        return cls(**{**choose("preset", name, cls.presets), **settings})
+
+    def fit(self, probe: Samples, gallery: Samples) -> Self:
+        """Learn from the two cameras' samples of the training people."""
+        _require_finite(probe, gallery)
+        shared = len(set(probe.item_people.tolist()) & set(gallery.item_people.tolist()))
+        if shared < 2:
+            raise ReidError(f"training needs at least 2 people seen on both sides, and there are {shared}")
+        if not self.heterogeneous and probe.blocks != gallery.blocks:
+            raise ReidError(
+                f"{type(self).__name__} needs the same descriptor on both sides, but the probe has "
+                f"{sum(probe.blocks)} features and the gallery {sum(gallery.blocks)}; use one, or use PHDL"
+            )
+        for name, side in (("probe", probe), ("gallery", gallery)):
+            if (side.features[0] == side.features[-1]).all() and not np.ptp(side.features, axis=0).any():
+                raise ReidError(f"every training {name} sample is the same; check the feature extraction")
+        self.probe_blocks_, self.gallery_blocks_ = np.array(probe.blocks), np.array(gallery.blocks)
+        self.probe_mean_, self.gallery_mean_ = self._means(probe, gallery)
+        self._fit(*self.scale(probe, gallery))
+        return self
+
+    def distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        """A (probe items, gallery items) matrix; smaller means more alike. Person ids are never read."""
+        if not hasattr(self, "probe_mean_"):
+            raise ReidError(f"this {type(self).__name__} has not been fitted; call fit(probe, gallery) first")
+        _require_finite(probe, gallery)
+        anonymous = (Samples(side.features, items=side.items) for side in (probe, gallery))
+        return self._distances(*self.scale(*anonymous))
+
+    def scale(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
+        """Both sides as the method sees them."""
+        return (
+            self._scale("probe", probe, self.probe_mean_, self.probe_blocks_),
+            self._scale("gallery", gallery, self.gallery_mean_, self.gallery_blocks_),
+        )
+
+    def _means(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndarray]:
+        choose("scaling", self.scaling, dict.fromkeys(("view", "pooled", "none")))
+        a, b = (side.features.mean(axis=0, dtype=float) for side in (probe, gallery))
+        if self.scaling == "pooled":
+            require(a.shape == b.shape, "scaling='pooled' needs the same descriptor on both sides")
+            a = b = (a + b) / 2
+        return (0 * a, 0 * b) if self.scaling == "none" else (a, b)
+
+    def _scale(self, name: str, side: Samples, mean: np.ndarray, blocks: np.ndarray) -> Samples:
+        if side.features.shape[1] != len(mean):
+            raise ReidError(
+                f"the {name} has {side.features.shape[1]} features but the model was fitted on {len(mean)}; "
+                "use the same descriptors for both"
+            )
+        scaled = side.with_features(side.features - mean, tuple(blocks.tolist()))
+        if self.scaling != "none":
+            for block in scaled.split_blocks():
+                normalise_rows(block, length=len(blocks) ** -0.5)
+        return scaled
+
+    @abstractmethod
+    def _fit(self, probe: Samples, gallery: Samples) -> None: ...
+
+    @abstractmethod
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray: ...
+
+
+def require(condition: object, message: str) -> None:
+    """Refuse a setting unless `condition` holds."""
+    if not condition:
+        raise ReidError(message)
+
+
+def _require_finite(probe: Samples, gallery: Samples) -> None:
+    for name, side in (("probe", probe), ("gallery", gallery)):
+        require(isinstance(side, Samples), f"the {name} must be Samples(features, people), not a bare array")
+        if not (finite := np.isfinite(side.features).all(axis=1)).all():
+            raise ReidError(f"row {finite.argmin()} of the {name} features holds NaN or infinity; fix or drop it")

@@ -1,0 +1,62 @@
+"""Linear algebra that several methods share. Samples are rows."""
+
+import numpy as np
+
+from reidlib.methods.samples import Samples
+
+
+def squared_norms(X: np.ndarray) -> np.ndarray:
+    """The squared length of each row."""
+    return np.einsum("ij,ij->i", X, X)
+
+
+def normalise_rows(X: np.ndarray, length: float = 1.0) -> np.ndarray:
+    """Scale each row to `length`, in place. Zero rows stay zero."""
+    norms = np.sqrt(squared_norms(X))
+    X *= (length / np.where(norms > 0, norms, 1))[:, None]
+    return X
+
+
+def squared_distances(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    """|x - y|^2 for every row x of X and y of Y."""
+    return np.maximum(squared_norms(X)[:, None] + squared_norms(Y) - 2 * (X @ Y.T), 0)
+
+
+def mean_distances(probe: Samples, gallery: Samples) -> np.ndarray:
+    """The mean of |x - y|^2 over the rows x of a probe item and y of a gallery item, without forming pairs."""
+    a, b = (side.averager @ squared_norms(side.features) for side in (probe, gallery))
+    return np.maximum(a[:, None] + b - 2 * (probe.means() @ gallery.means().T), 0)
+
+
+def positive_eigh(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of a symmetric matrix that stand clear of rounding, largest first, and their vectors."""
+    values, vectors = np.linalg.eigh(K)
+    keep = np.flatnonzero(values > 1e-10 * abs(values).max())[::-1]
+    return values[keep], vectors[:, keep]
+
+
+def canonical_signs(scores: np.ndarray) -> np.ndarray:
+    """A sign for each column that depends neither on LAPACK nor on the order of the rows."""
+    return np.where(scores.max(axis=0) + scores.min(axis=0) < 0, -1.0, 1.0)
+
+
+class Span:
+    """Orthonormal coordinates for the space that the rows of X span, along their principal axes.
+
+    Lengths and angles are kept, so a linear method can work on `coordinates` (rows, rank) and `lift` its
+    answer. The (dimensions, rank) basis is never formed when there are more dimensions than rows.
+    """
+
+    def __init__(self, X: np.ndarray) -> None:
+        self._X = X
+        self._wide = X.shape[1] > len(X)
+        self.energies, vectors = positive_eigh(X @ X.T if self._wide else X.T @ X)
+        coordinates = vectors * np.sqrt(self.energies) if self._wide else X @ vectors
+        signs = canonical_signs(coordinates)
+        self.coordinates = coordinates * signs
+        self._axes = self.coordinates / self.energies if self._wide else vectors * signs
+
+    def lift(self, directions: np.ndarray) -> np.ndarray:
+        """Turn (rank, k) directions in these coordinates into (dimensions, k) directions in feature space."""
+        combined = self._axes @ directions
+        return (combined.T @ self._X).T if self._wide else combined

@@ -1,0 +1,157 @@
+"""PHDL: a heterogeneous dictionary pair with a feature projection matrix (Zhu et al., AAAI 2017)."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from reidlib.errors import ReidError, choose
+from reidlib.methods.base import Matcher, require
+from reidlib.methods.linalg import Span, mean_distances
+from reidlib.methods.phdl_solver import TERMS, Solver, ridge, smallest_safe_lambda
+from reidlib.methods.samples import Samples
+
+AS_PRINTED = {
+    "distance": "sum",
+    "dictionary_step": "admm",
+    "weighted_scatter": False,
+    "allow_unbounded": True,
+    "max_iter": 20,
+    "tol": 0.0,
+}
+ILIDS_VID = {"n_atoms": 120, "n_components": 460, "alpha": 10.0, "beta": 0.8, "lam": 0.012, "eta": 0.12}
+PRID_2011 = {"n_atoms": 180, "n_components": 380, "alpha": 12.0, "beta": 0.7, "lam": 0.01, "eta": 0.14}
+
+
+class PHDL(Matcher):
+    """Codes images and videos over two dictionaries, so that one person's codes lie close together.
+
+    n_atoms, n_components: m, the size of each dictionary, and q1, the number of columns of W.
+    alpha, beta, lam, eta: the weights of Eq. 1. `lam=None` takes 0.1, or more where boundedness needs it.
+    project: False leaves W out, which is the paper's PHDL-W.
+    distance: the "mean" over a video's cycles, or the printed "sum", which favours short videos.
+    dictionary_step: "descent" (three sweeps over the atoms), "exact" (sweeps to convergence), or "admm".
+    weighted_scatter: False drops the 1 / n_i from P, as Eq. 12 is printed.
+    allow_unbounded: fit even where the objective has no minimum; `bounded_` then tells.
+    max_iter, tol: stop once an iteration changes the objective by less than `tol` of its size.
+
+    `PHDL.preset("published")` is the paper as printed, with its iLIDS-VID parameters.
+    """
+
+    heterogeneous = True
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "published": AS_PRINTED | ILIDS_VID,
+        "published-prid2011": AS_PRINTED | PRID_2011,
+    }
+
+    def __init__(
+        self,
+        n_atoms: int = 120,
+        *,
+        n_components: int = 460,
+        alpha: float = 10.0,
+        beta: float = 0.8,
+        lam: float | None = None,
+        eta: float = 0.12,
+        project: bool = True,
+        distance: str = "mean",
+        dictionary_step: str = "descent",
+        weighted_scatter: bool = True,
+        allow_unbounded: bool = False,
+        max_iter: int = 100,
+        tol: float = 0.01,
+        scaling: str = "view",
+        random_state: int = 0,
+    ) -> None:
+        self.n_atoms = n_atoms
+        self.n_components = n_components
+        self.alpha = alpha
+        self.beta = beta
+        self.lam = lam
+        self.eta = eta
+        self.project = project
+        self.distance = distance
+        self.dictionary_step = dictionary_step
+        self.weighted_scatter = weighted_scatter
+        self.allow_unbounded = allow_unbounded
+        self.max_iter = max_iter
+        self.tol = tol
+        self.scaling = scaling
+        self.random_state = random_state
+
+    @property
+    def projection_(self) -> np.ndarray:
+        """W, (video dimensions, n_components). Its rank is at most n_atoms, so it is stored as two factors."""
+        require(self.project, "PHDL-W has no projection; fit with project=True")
+        return self.projection_left_ @ self.projection_right_
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """The objective's weighted terms and their total, at the start and after each iteration."""
+        table = pd.DataFrame(self.terms_, columns=list(TERMS)).rename_axis("iteration")
+        return table.assign(total=self.terms_.sum(axis=1))
+
+    def _fit(self, probe: Samples, gallery: Samples) -> None:
+        self._check_settings()
+        self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
+        images, videos = Span(probe.features), Span(gallery.features)
+        solver = Solver(
+            probe.with_features(images.coordinates),
+            gallery.with_features(videos.coordinates),
+            n_atoms=self.n_atoms,
+            n_components=self.n_components if self.project else None,
+            alpha=self.alpha,
+            beta=self.beta,
+            lam=self.lam_,
+            eta=self.eta,
+            weighted_scatter=self.weighted_scatter,
+            rng=np.random.default_rng(self.random_state),
+        )
+        self._iterate(solver, (sum(probe.blocks), self.n_components if self.project else sum(gallery.blocks)))
+        self.image_dictionary_ = images.lift(solver.D_I)
+        if solver.W is None:
+            self.video_dictionary_ = videos.lift(solver.D_V)
+        else:
+            self.video_dictionary_ = solver.rotation @ solver.D_V
+            self.projection_left_, self.projection_right_ = videos.lift(solver.W), solver.rotation.T
+
+    def _check_settings(self) -> None:
+        choose("distance", self.distance, dict.fromkeys(("mean", "sum")))
+        choose("dictionary_step", self.dictionary_step, dict.fromkeys(("descent", "exact", "admm")))
+        require(self.n_atoms >= 1 and self.n_components >= 1, "n_atoms and n_components must be at least 1")
+        require(self.alpha >= 0 and self.beta > 0, "alpha must be at least 0, and beta above 0")
+        require(0 <= self.eta <= 1, f"eta must lie between 0 and 1, not {self.eta}")
+        require(self.lam is None or self.lam > 0, f"lam must be above 0, not {self.lam}")
+        require(self.max_iter >= 0 and self.tol >= 0, "max_iter and tol must be at least 0")
+
+    def _settle_lambda(self, matched: np.ndarray, cycles: np.ndarray) -> None:
+        self.safe_lam_ = smallest_safe_lambda(matched, cycles, self.beta, self.eta)
+        self.lam_ = max(0.1, 1.25 * self.safe_lam_) if self.lam is None else self.lam
+        self.bounded_ = self.lam_ >= self.safe_lam_
+        if not (self.bounded_ or self.allow_unbounded):
+            raise ReidError(
+                f"PHDL's objective has no minimum on this data at lam={self.lam_:g}; use lam="
+                f"{np.ceil(1e4 * self.safe_lam_) / 1e4:g} or more, or allow_unbounded=True to study it"
+            )
+
+    def _iterate(self, solver: Solver, dimensions: tuple[int, int]) -> None:
+        """Algorithm 1."""
+        terms, self.converged_ = [solver.terms()], False
+        while len(terms) <= self.max_iter and not self.converged_:
+            solver.update_codes()
+            solver.update_dictionaries(self.dictionary_step, dimensions)
+            solver.update_projection()
+            terms.append(solver.terms())
+            before, after = sum(terms[-2]), sum(terms[-1])
+            require(abs(after) < 1e100, f"PHDL diverged; raise lam above {self.safe_lam_:.3g} or lower max_iter")
+            self.converged_ = bool(abs(before - after) < self.tol * abs(before))
+        self.terms_, self.n_iter_ = np.array(terms), len(terms) - 1
+
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        D_I, D_V = self.image_dictionary_, self.video_dictionary_
+        seen = self.projection_left_ @ (self.projection_right_ @ D_V) if self.project else D_V  # W D_V
+        a = ridge(D_I, (probe.features @ D_I).T, self.lam_)  # Eq. 3
+        g = ridge(D_V, (gallery.features @ seen).T, self.lam_)  # Eq. 4
+        distances = mean_distances(probe.with_features(a.T), gallery.with_features(g.T))
+        return distances * gallery.sizes if self.distance == "sum" else distances

@@ -1,0 +1,147 @@
+"""PHDL's Algorithm 1, in the paper's symbols. Samples are columns here, as they are in the paper."""
+
+import numpy as np
+
+from reidlib.methods.dictionary import admm, coordinate_descent
+from reidlib.methods.linalg import canonical_signs, normalise_rows
+from reidlib.methods.samples import Samples
+
+TERMS = ("image", "video", "congregating", "discriminant", "regulariser")
+SWEEPS = 3  # of the "descent" dictionary step
+
+
+def coupling(matched: np.ndarray, eta: float) -> np.ndarray:
+    """The (images, videos) weights C for which sum C_ij dis(a_i, B_j) is n d(A, B), with n images.
+
+    Eqs. 5 and 6 descend Eq. 1 with this factor of n. With one image and one video a person, a matched pair
+    weighs 1 and a mismatched pair -eta / (n - 1).
+    """
+    return len(matched) * np.where(matched, 1 / matched.sum(), -eta / (~matched).sum())
+
+
+def smallest_safe_lambda(matched: np.ndarray, cycles: np.ndarray, beta: float, eta: float) -> float:
+    """The objective is bounded below exactly when lambda is at least this; `cycles` counts each video's.
+
+    Zero dictionaries are feasible, and leave a quadratic form in the image codes and the videos' mean codes:
+    beta L + lambda diag(1, cycles), where L is the Laplacian of the signed graph C. It must be semidefinite.
+    """
+    C = coupling(matched, eta)
+    L = np.block([[np.diag(C.sum(axis=1)), -C], [-C.T, np.diag(C.sum(axis=0))]])
+    scale = np.concatenate([np.ones(len(C)), cycles**-0.5])
+    return max(0.0, -beta * float(np.linalg.eigvalsh(scale[:, None] * L * scale)[0]))
+
+
+def ridge(D: np.ndarray, rhs: np.ndarray, shifts: np.ndarray | float) -> np.ndarray:
+    """Solve (D^T D + shift I) code = rhs for each column, which may have a shift of its own."""
+    if np.ptp(shifts) < 1e-14:
+        return np.linalg.inv(D.T @ D + np.mean(shifts) * np.eye(D.shape[1])) @ rhs
+    values, V = np.linalg.eigh(D.T @ D)
+    return V @ (V.T @ rhs / (values[:, None] + shifts))
+
+
+class Solver:
+    """The variables of Eq. 1, and one method for each update.
+
+    `images` and `videos` hold coordinates in the span of the training samples, so no matrix is larger than
+    the number of samples. `n_components=None` leaves W out (the paper's PHDL-W).
+    """
+
+    def __init__(
+        self,
+        images: Samples,
+        videos: Samples,
+        *,
+        n_atoms: int,
+        n_components: int | None,
+        alpha: float,
+        beta: float,
+        lam: float,
+        eta: float,
+        weighted_scatter: bool,
+        rng: np.random.Generator,
+    ) -> None:
+        self.videos, self.alpha, self.beta, self.lam = videos, alpha, beta, lam
+        self.X, self.Y = images.features.T, videos.features.T
+        self.C = coupling(images.row_people[:, None] == videos.item_people, eta)
+        self.weights = 1 / videos.sizes[videos.items]  # the 1 / n_i of each cycle
+        self.W: np.ndarray | None = None
+        self.Z = self.Y  # W^T Y
+        if n_components is not None:
+            deviations = self._deviations(self.Y)
+            weighted = deviations * np.sqrt(self.weights)
+            scatter = weighted @ weighted.T
+            P = scatter if weighted_scatter else deviations @ deviations.T
+            energies = np.einsum("ij,ij->i", self.Y, self.Y)  # Y Y^T is diagonal on principal axes
+            self.M = np.linalg.solve(alpha * P + np.diag(energies + lam), self.Y)  # Eq. 12's fixed factor
+            self.W = self._start_projection(scatter, energies, n_components)
+            self.Z = self.W.T @ self.Y
+        self.rotation = np.eye(len(self.Z))  # W and D_V are held in these axes; see update_projection
+        self.D_I, self.D_V = (normalise_rows(rng.normal(size=(n_atoms, len(S)))).T for S in (self.X, self.Z))
+        self.A = ridge(self.D_I, self.D_I.T @ self.X, lam)  # Eq. 3
+        self.B = ridge(self.D_V, self.D_V.T @ self.Z, lam)  # Eq. 4
+
+    def _start_projection(self, scatter: np.ndarray, energies: np.ndarray, size: int) -> np.ndarray:
+        """Eq. 2, made unique: stay in the span, and where videos do not vary, take most energy first."""
+        values, V = np.linalg.eigh(scatter)
+        flat = values <= 1e-10 * energies.max()
+        V[:, flat] = V[:, flat] @ np.linalg.eigh((V[:, flat].T * energies) @ V[:, flat])[1][:, ::-1]
+        W = V[:, :size] * canonical_signs(V[:, :size])
+        return np.pad(W, ((0, 0), (0, size - W.shape[1])))  # further columns would see no data
+
+    def _means(self, S: np.ndarray) -> np.ndarray:
+        return (self.videos.averager @ S.T).T
+
+    def _deviations(self, S: np.ndarray) -> np.ndarray:
+        return S - self._means(S)[:, self.videos.items]
+
+    def update_codes(self) -> None:
+        """Eqs. 5 and 6, for all samples at once."""
+        C, beta, video = self.C, self.beta, self.videos.items
+        pull = self._means(self.B) @ C.T
+        self.A = ridge(self.D_I, self.D_I.T @ self.X + beta * pull, beta * C.sum(axis=1) + self.lam)
+        pull, strength = (self.A @ C)[:, video] * self.weights, C.sum(axis=0)[video] * self.weights
+        self.B = ridge(self.D_V, self.D_V.T @ self.Z + beta * pull, beta * strength + self.lam)
+
+    def update_dictionaries(self, step: str, dimensions: tuple[int, int]) -> None:
+        """Eqs. 7 and 8. `dimensions` are the dictionaries' full heights, for ADMM's stopping test."""
+
+        def update(D: np.ndarray, S: np.ndarray, codes: np.ndarray, height: int) -> np.ndarray:
+            products = S @ codes.T, codes @ codes.T
+            if step == "admm":
+                return admm(D, *products, entries=height * len(codes))
+            if step == "exact":
+                return coordinate_descent(D, *products)
+            return coordinate_descent(D, *products, max_sweeps=SWEEPS)
+
+        self.D_I = update(self.D_I, self.X, self.A, dimensions[0])
+        self.D_V = update(self.D_V, self.Z, self.B, dimensions[1])
+
+    def update_projection(self) -> None:
+        """Eq. 12. From here on, W^T Y and D_V never leave the m axes that D_V spans, so keep only those."""
+        if self.W is None:
+            return
+        if self.D_V.shape[0] > self.D_V.shape[1]:
+            self.rotation, self.D_V = np.linalg.qr(self.D_V)
+        self.W = (self.M @ self.B.T) @ self.D_V.T
+        self.Z = self.W.T @ self.Y
+
+    def terms(self) -> tuple[float, ...]:
+        """The five weighted terms of the objective that the updates descend, in the order of TERMS."""
+        A, B, C = self.A, self.B, self.C
+        discriminant = (
+            C.sum(axis=1) @ (A * A).sum(axis=0)
+            + C.sum(axis=0) @ (self.videos.averager @ (B * B).sum(axis=0))
+            - 2 * np.sum(A @ C * self._means(B))
+        )
+        congregating = 0 if self.W is None else (self._deviations(self.Z) ** 2).sum(axis=0) @ self.weights
+        return (
+            _square(self.X - self.D_I @ A),
+            _square(self.Z - self.D_V @ B),
+            self.alpha * congregating,
+            self.beta * discriminant,
+            self.lam * (_square(A) + _square(B) + (0 if self.W is None else _square(self.W))),
+        )
+
+
+def _square(matrix: np.ndarray) -> float:
+    return float(np.linalg.norm(matrix)) ** 2

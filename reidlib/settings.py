@@ -1,0 +1,29 @@
+"""Build a method or a descriptor from settings that a user typed."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
+from typing import Any, get_args, get_type_hints
+
+from reidlib.errors import ReidError, choose
+
+KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", type(None): "none"}
+
+
+def check_settings(constructor: Callable[..., Any], settings: Mapping[str, Any]) -> None:
+    """Refuse names that the constructor lacks, and values that do not suit its annotations."""
+    hints = get_type_hints(constructor)
+    known = {name: hints.get(name) for name in inspect.signature(constructor).parameters if name != "self"}
+    for name, value in settings.items():
+        hint = choose("setting", name, known)
+        kinds = get_args(hint) or (hint,)
+        if set(kinds) <= set(KINDS) and not any(_suits(value, kind) for kind in kinds):
+            raise ReidError(f"{name} must be {' or '.join(KINDS[kind] for kind in kinds)}, not {value!r}")
+
+
+def _suits(value: Any, kind: type) -> bool:
+    if isinstance(value, bool):
+        return kind is bool
+    if kind is float:
+        return isinstance(value, Real) and abs(value) < float("inf")
+    return isinstance(value, Integral if kind is int else kind)
