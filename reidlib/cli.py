@@ -12,7 +12,9 @@ from reidlib.errors import ReidError
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 DATASET_HELP = "A name from `reidlib data list`."
-parameters = click.option("-p", "assignments", multiple=True, metavar="NAME=VALUE", help="A setting; repeatable.")
+parameters = click.option(
+    "-p", "assignments", multiple=True, metavar="NAME=VALUE", help="A setting; repeatable."
+)
 cameras = click.option("--cameras", metavar="A,B", help="The probe camera, then the gallery camera.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -52,8 +54,12 @@ def run(notebook: str, assignments: tuple[str, ...], out: Path | None) -> None:
 @click.option("--features", metavar="F[+F]", default="whos", show_default=True, help="The descriptors.")
 @parameters
 @cameras
-@click.option("--splits", metavar="N|FILE", default="10", show_default=True, help="How many splits, or a file.")
-@click.option("--seed", type=click.IntRange(0), default=0, show_default=True, help="For splits and probe frames.")
+@click.option(
+    "--splits", metavar="N|FILE", default="10", show_default=True, help="How many splits, or a file."
+)
+@click.option(
+    "--seed", type=click.IntRange(0), default=0, show_default=True, help="For splits and probe frames."
+)
 @as_json
 def evaluate(
     dataset: str,

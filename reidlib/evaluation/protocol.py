@@ -96,7 +96,9 @@ class Experiment:
 
     def _gallery(self, rows: str) -> Samples:
         if rows not in self._galleries:
-            described = parallel_map(lambda v: self._describe(v, v.spans(rows)), self.videos, "describing videos")
+            described = parallel_map(
+                lambda v: self._describe(v, v.spans(rows)), self.videos, "describing videos"
+            )
             self._galleries[rows] = self._samples(self.videos, described)
         return self._galleries[rows]
 

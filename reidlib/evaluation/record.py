@@ -29,11 +29,15 @@ def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dic
 def as_text(record: dict[str, Any]) -> str:
     """The record for reading."""
     lines = [
-        "{method} with {features} on {dataset}, camera {cameras[0]} to {cameras[1]} ({kind})".format(**record),
+        "{method} with {features} on {dataset}, camera {cameras[0]} to {cameras[1]} ({kind})".format(
+            **record
+        ),
         "{splits} splits: {splits_source}".format(**record),
     ]
     if record["used_whole"] is not None:
-        lines.append("{used_whole} of {videos} videos had no walking cycle and were used whole".format(**record))
+        lines.append(
+            "{used_whole} of {videos} videos had no walking cycle and were used whole".format(**record)
+        )
     if not record["bounded"]:
         lines.append("the objective has no minimum at these settings")
     for metric in HEADLINE:

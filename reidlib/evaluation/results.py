@@ -75,7 +75,10 @@ def paired(scores: pd.DataFrame, method: str, metric: str = "rank1") -> pd.DataF
 def display_table(summary: pd.DataFrame) -> pd.DataFrame:
     """A summary for reading: metrics as columns, and each cell as "mean ± half the interval"."""
     half = summary["high"] - summary["mean"]
-    text = [f"{m:.1f}" + ("" if np.isnan(h) else f" ± {h:.1f}") for m, h in zip(summary["mean"], half, strict=True)]
+    text = [
+        f"{m:.1f}" + ("" if np.isnan(h) else f" ± {h:.1f}")
+        for m, h in zip(summary["mean"], half, strict=True)
+    ]
     keys = [column for column in summary if column not in ("metric", "mean", "low", "high")]
     cells = summary.assign(text=text).pivot_table("text", keys, "metric", aggfunc="first", sort=False)
     return cells.rename_axis(columns=None)

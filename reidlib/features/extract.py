@@ -41,7 +41,9 @@ class Footage:
 
     def describe(self, descriptor: Descriptor, spans: Sequence[range]) -> np.ndarray:
         """The mean descriptor of the frames in each span. Spans ascend and do not overlap."""
-        return cached(lambda: self._means(descriptor, spans), descriptor, self.digest, descriptor, list(spans))
+        return cached(
+            lambda: self._means(descriptor, spans), descriptor, self.digest, descriptor, list(spans)
+        )
 
     def _means(self, descriptor: Descriptor, spans: Sequence[range]) -> np.ndarray:
         frames = self.tracklet.stream(descriptor.size, [i for span in spans for i in span])

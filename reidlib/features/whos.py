@@ -30,7 +30,9 @@ class WHOS(Descriptor):
         stripes = bands[:, :-1] + bands[:, 1:]
         stripes /= stripes.sum(axis=-1, keepdims=True)
         cells = _gradient_cells(images, _orientations())[:, 1:-1, 1:-1]
-        blocks = np.concatenate([cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:]], -1)
+        blocks = np.concatenate(
+            [cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:]], -1
+        )
         blocks /= np.sqrt((blocks**2).sum(axis=-1, keepdims=True) + 1e-6)
         return np.sqrt(np.hstack([stripes.reshape(n, -1), blocks.reshape(n, -1)]), dtype=np.float32)
 
@@ -57,7 +59,11 @@ def _colour_bands(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
         for y in range(128):
             for x in range(64):
                 if weights[y, x] > 0:
-                    r, g, b = np.int32(images[i, y, x, 0]), np.int32(images[i, y, x, 1]), np.int32(images[i, y, x, 2])
+                    r, g, b = (
+                        np.int32(images[i, y, x, 0]),
+                        np.int32(images[i, y, x, 1]),
+                        np.int32(images[i, y, x, 2]),
+                    )
                     top = max(r, g, b)
                     chroma = top - min(r, g, b)
                     turn = g - b if top == r else (b - r + 2 * chroma if top == g else r - g + 4 * chroma)

@@ -107,4 +107,6 @@ def _require_finite(probe: Samples, gallery: Samples) -> None:
     for name, side in (("probe", probe), ("gallery", gallery)):
         require(isinstance(side, Samples), f"the {name} must be Samples(features, people), not a bare array")
         if not (finite := np.isfinite(side.features).all(axis=1)).all():
-            raise ReidError(f"row {finite.argmin()} of the {name} features holds NaN or infinity; fix or drop it")
+            raise ReidError(
+                f"row {finite.argmin()} of the {name} features holds NaN or infinity; fix or drop it"
+            )

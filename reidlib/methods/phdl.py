@@ -144,7 +144,9 @@ class PHDL(Matcher):
             solver.update_projection()
             terms.append(solver.terms())
             before, after = sum(terms[-2]), sum(terms[-1])
-            require(abs(after) < 1e100, f"PHDL diverged; raise lam above {self.safe_lam_:.3g} or lower max_iter")
+            require(
+                abs(after) < 1e100, f"PHDL diverged; raise lam above {self.safe_lam_:.3g} or lower max_iter"
+            )
             self.converged_ = bool(abs(before - after) < self.tol * abs(before))
         self.terms_, self.n_iter_ = np.array(terms), len(terms) - 1
 

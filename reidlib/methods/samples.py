@@ -89,7 +89,9 @@ class Samples:
 def _one_per_row(name: str, labels: ArrayLike, rows: int) -> np.ndarray:
     labels = np.asarray(labels)
     if labels.shape != (rows,):
-        raise ReidError(f"there are {rows} rows of features but {name} has shape {labels.shape}; give one a row")
+        raise ReidError(
+            f"there are {rows} rows of features but {name} has shape {labels.shape}; give one a row"
+        )
     return labels
 
 
