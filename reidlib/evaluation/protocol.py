@@ -27,7 +27,8 @@ class Experiment:
     """A data set, a pair of cameras, descriptors and splits: everything but the method.
 
     In each split the probe is one frame, drawn afresh, from each tracklet of the first camera. The gallery
-    is the videos of the second. `cameras` is a pair or a text such as "1,2". `splits` is a number or a file.
+    is the videos of the second. `cameras` is a pair or a text such as "1,2". `splits` is a number or a file;
+    0 takes the usual number, which is 10, or 3 on the simulator.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Experiment:
         if seed < 0:
             raise ReidError(f"the seed must be at least 0, not {seed}")
         self.seed = seed
+        splits = splits or (3 if self.dataset.synthetic else 10)
         self.splits, self.splits_source = make_splits(self.dataset, splits, seed=seed, cameras=self.cameras)
         people = {person for split in self.splits for person in split.train + split.test}
         self.probes, self.videos = (

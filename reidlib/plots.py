@@ -1,0 +1,152 @@
+"""Data in, axes out. The theme applies only inside these functions, and leaves no global state.
+
+Tables are tidy, as `summarise` gives them: a row for each point, with its `mean`, and `low` and `high` if it
+has an interval. Further keywords go to `Axes.set`: `title`, `xlabel`, `ylim`, `xscale` and so on.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+PALETTE = sns.color_palette("colorblind").as_hex()
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE
+THEME: dict[Any, Any] = {
+    **sns.axes_style("whitegrid", {"grid.color": ".92", "font.sans-serif": ["DejaVu Sans"]}),
+    **sns.plotting_context("paper"),
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.dpi": 120,
+    "legend.fontsize": 8,
+    "legend.edgecolor": "none",
+    "lines.markersize": 4,
+    "pdf.fonttype": 42,
+}
+STYLES = {  # colour, marker, line: no two methods differ by colour alone
+    "euclidean": (GREY, "x", ":"),
+    "phdl": (BLUE, "o", "-"),
+    "phdl-w": (SKY, "s", "--"),
+    "phdl published": (RED, "D", "-."),
+    "kvasl": (GREEN, "^", "-"),
+    "kissme": (ORANGE, "v", "--"),
+    "rdc": (BROWN, "<", ":"),
+    "isr": (PINK, ">", "-."),
+    "xqda": (PURPLE, "P", "-"),
+    "psdml": ("#999933", "p", "--"),
+    "lerm": ("#882255", "h", ":"),
+    "svmml": ("#332288", "X", "-."),
+    "klfda": ("#117733", "d", "--"),
+    "fusion": ("#000000", "*", "-"),
+}
+MARKERS, LINES = "osD^v<>PXp", ("-", "--", "-.", ":")
+
+
+def theme() -> Any:
+    """The theme, as a `with` block or a decorator, for drawing by hand."""
+    return mpl.rc_context(THEME)
+
+
+def style(label: object, position: int = 0) -> dict[str, Any]:
+    """A method's fixed look. A variant such as "kvasl rbf" has its colour; other labels go by `position`."""
+    name = str(label).lower()
+    family = re.split(r"\W", name)[0]
+    colour = STYLES[family][0] if family in STYLES else PALETTE[position % len(PALETTE)]
+    look = STYLES.get(name, (colour, MARKERS[position % len(MARKERS)], LINES[position % len(LINES)]))
+    return dict(zip(("color", "marker", "linestyle"), look, strict=True))
+
+
+@theme()
+def panels(
+    columns: int = 1, rows: int = 1, size: tuple[float, float] = (3.5, 2.7), **options: Any
+) -> tuple[Figure, Any]:
+    """A figure and its axes, as `plt.subplots` gives them. A panel is a journal's column wide by default."""
+    inches = (size[0] * columns, size[1] * rows)
+    return plt.subplots(rows, columns, figsize=inches, layout="constrained", **options)
+
+
+@theme()
+def lines(
+    table: pd.DataFrame,
+    x: str,
+    y: str = "mean",
+    by: str | None = "method",
+    ax: Axes | None = None,
+    **labels: Any,
+) -> Axes:
+    """A curve for each value of `by`, with a band from `low` to `high` where the table has them."""
+    ax = ax or panels()[1]
+    for position, (label, rows) in enumerate(table.groupby(by, sort=False) if by else [("", table)]):
+        look, rows = style(label, position), rows.sort_values(x)
+        ax.plot(rows[x], rows[y], label=plain(label), markevery=max(1, len(rows) // 8), **look)
+        if "low" in rows:
+            ax.fill_between(rows[x], rows["low"], rows["high"], color=look["color"], alpha=0.15, linewidth=0)
+    if pd.api.types.is_integer_dtype(table[x]) and ax.get_xscale() == "linear":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    if by:
+        ax.legend()
+    ax.set(**{"xlabel": x, "ylabel": y, **labels})
+    return ax
+
+
+def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: Any) -> Axes:
+    """The CMC curves that `curves` gives, up to rank `top`."""
+    defaults = {"ylabel": "matching rate (%)", "ylim": (0, 101), "xticks": [1, *range(5, top + 1, 5)]}
+    return lines(table[table["rank"] <= top], "rank", ax=ax, **(defaults | labels))
+
+
+@theme()
+def intervals(
+    table: pd.DataFrame,
+    y: str = "method",
+    by: str | None = None,
+    ax: Axes | None = None,
+    reference: float | None = None,
+    **labels: Any,
+) -> Axes:
+    """A point and its interval for each value of `y`, one for each value of `by` if that is given."""
+    ax = ax or panels()[1]
+    places = {name: place for place, name in enumerate(table[y].unique())}
+    groups = table.groupby(by or y, sort=False)
+    for position, (label, rows) in enumerate(groups):
+        shift = 0.5 * ((position + 0.5) / len(groups) - 0.5) if by else 0
+        look, heights = style(label, position), np.array([places[name] for name in rows[y]]) + shift
+        ax.hlines(heights, rows["low"], rows["high"], color=look["color"])
+        ax.plot(rows["mean"], heights, label=plain(label), **(look | {"linestyle": "", "markersize": 5}))
+    if reference is not None:
+        ax.axvline(reference, color=".3", linewidth=0.8)
+    if by:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    ax.set_yticks(range(len(places)), [plain(name) for name in places])
+    ax.set(**{"ylim": (len(places) - 0.5, -0.5), **labels})
+    return ax
+
+
+@theme()
+def strip(
+    pictures: Sequence[np.ndarray] | np.ndarray,
+    captions: Sequence[object] = (),
+    ax: Axes | None = None,
+    **labels: Any,
+) -> Axes:
+    """8-bit RGB pictures of one size, side by side, with a caption under each."""
+    ax = ax or panels(size=(min(7, 0.7 * len(pictures)), 1.7))[1]
+    padded = np.pad(np.asarray(pictures), ((0, 0), (0, 0), (2, 2), (0, 0)), constant_values=255)
+    ax.imshow(np.hstack(list(padded)))
+    ax.set_xticks((np.arange(len(captions)) + 0.5) * padded.shape[2], [plain(text) for text in captions])
+    ax.grid(False)
+    ax.set(yticks=[], frame_on=False, **labels)
+    return ax
+
+
+def plain(label: object) -> str:
+    """A label from the data, which Matplotlib must not read as mathematics."""
+    return str(label).replace("$", r"\$")

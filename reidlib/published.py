@@ -1,0 +1,43 @@
+"""Matching rates as the papers report them, in percent. Nothing here was measured with this library."""
+
+import pandas as pd
+
+# Zhu et al., AAAI 2017: Tables 1 and 3 (iLIDS-VID), and Table 2 (PRID 2011). "phdl" has WHOS on both sides.
+RANKS = {"ilids-vid": (1, 5, 10, 20, 50), "prid2011": (1, 5, 10, 15, 20)}
+RATES = {
+    "ilids-vid": {
+        "rdc": (12.91, 29.02, 39.55, 51.94, 74.40),
+        "kissme": (17.56, 41.73, 55.28, 68.74, 86.36),
+        "isr": (10.15, 25.86, 35.39, 47.24, 71.05),
+        "xqda": (16.77, 38.58, 52.31, 63.55, 84.30),
+        "psdml": (13.49, 33.75, 45.56, 56.33, 80.46),
+        "lerm": (15.26, 37.12, 49.68, 61.95, 90.92),
+        "phdl-w": (20.08, 44.37, 58.94, 71.46, 92.53),
+        "phdl": (22.32, 46.75, 61.29, 73.65, 93.37),
+        "phdl stfv3d": (24.83, 46.31, 60.06, 73.13, 93.29),
+        "phdl whos+stfv3d": (28.15, 50.37, 65.88, 80.35, 95.42),
+    },
+    "prid2011": {
+        "rdc": (15.47, 38.75, 53.82, 62.65, 69.02),
+        "kissme": (23.08, 51.22, 66.15, 73.91, 79.81),
+        "isr": (15.69, 37.37, 51.53, 60.47, 67.95),
+        "xqda": (24.65, 49.29, 62.83, 70.64, 76.28),
+        "psdml": (19.54, 47.81, 60.42, 67.65, 74.83),
+        "lerm": (22.31, 50.66, 63.95, 71.09, 78.47),
+        "phdl": (38.30, 64.12, 77.26, 85.73, 90.18),
+        "phdl stfv3d": (33.58, 64.04, 84.27, 88.76, 91.01),
+        "phdl whos+stfv3d": (41.92, 67.25, 85.47, 90.04, 92.44),
+    },
+}
+PHDL_ITERATIONS = {"stable": 15, "converged": 20}  # Fig. 6 and its discussion, on iLIDS-VID
+
+
+def reported() -> pd.DataFrame:
+    """A row for each `dataset`, `method` and `metric`, with the paper's figure as `mean`."""
+    rows = [
+        (dataset, method, f"rank{rank}", rate)
+        for dataset, methods in RATES.items()
+        for method, rates in methods.items()
+        for rank, rate in zip(RANKS[dataset], rates, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["dataset", "method", "metric", "mean"])

@@ -1,0 +1,104 @@
+"""A notebook's tables, plots and provenance."""
+
+import csv
+import json
+import shlex
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+
+from reidlib import plots
+from reidlib.data.simulator import simulate
+from reidlib.evaluation import Experiment
+from reidlib.methods import METHODS
+from reidlib.workflow import output
+from reidlib.workflow.output import Output, read_csv, recorded, write_csv
+from reidlib.workflow.parameters import check, declared, parse_assignments
+
+CELL = (
+    'output_dir = ""\nsplits: int | str = 0\nlabel = ""\nnames = ["a"]\nflag = False\nlam: float | None = 1.0'
+)
+VALUES = {"splits": 0, "label": "it's $(x); a=b", "names": ["p q", "1,2"], "flag": True, "lam": None}
+TABLE = pd.DataFrame(
+    {"method": ["phdl", "phdl", r"$\x$"], "rank": [1, 2, 1], "mean": [5.0, 7, 3], "low": 1.0, "high": 9.0}
+)
+
+
+@pytest.fixture
+def notebook(tmp_path):
+    cell = nbformat.v4.new_code_cell(CELL, metadata={"tags": ["parameters"]})
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell]), tmp_path / "toy.ipynb")
+    return tmp_path / "toy.ipynb"
+
+
+@pytest.fixture(scope="module")
+def experiment():
+    return Experiment(simulate(4, n_frames=(2, 2)), splits=0)
+
+
+def test_the_command_gives_back_the_parameters(notebook, tmp_path):
+    words = shlex.split(Output(tmp_path, notebook, VALUES | {"other": object()}).command())
+    assert words[:3] == ["reidlib", "run", "toy.ipynb"] and set(words[3::2]) == {"-p"}
+    assert check(parse_assignments(words[4::2]), declared(nbformat.read(notebook, 4), "toy"), "toy") == VALUES
+
+
+def test_provenance_names_the_data_and_no_folder(notebook, experiment, tmp_path):
+    Output(tmp_path / "out", notebook, VALUES | {"splits": tmp_path / "my.json"}).finish(TABLE, experiment)
+    text = (tmp_path / "out/provenance.json").read_text()
+    record = json.loads(text)
+    assert tmp_path.name not in text and "output_dir" not in text
+    assert record.items() >= experiment.settings().items()
+    assert (record["kind"], record["splits"], record["parameters"]["splits"]) == ("synthetic", 3, "my.json")
+    assert record["versions"]["numpy"] == np.__version__
+
+
+def test_no_results_without_provenance(notebook, experiment, tmp_path):
+    with pytest.raises(TypeError):
+        Output(tmp_path / "out", notebook, VALUES).finish(TABLE, experiment, fact=object())
+    assert list((tmp_path / "out").iterdir()) == []
+
+
+def test_text_stays_text_and_comes_back(tmp_path):
+    rng = np.random.default_rng(0)
+    texts = ["".join(rng.choice(list("=+-@\t\r\n '\",a"), 3)) + "x" for _ in range(500)] + ["NA"]
+    table = pd.DataFrame({"=name": texts, "score": -1.5})
+    write_csv(table.set_index("=name"), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as file:
+        rows = list(csv.reader(file))
+    assert not [row for row in rows if row[0].lstrip().startswith(tuple("=+-@"))]
+    assert {row[1] for row in rows[1:]} == {"-1.5"}
+    pd.testing.assert_frame_equal(read_csv(tmp_path / "t.csv"), table)
+
+
+def test_a_figure_is_repeatable_and_leaves_no_state(notebook, tmp_path):
+    plt.switch_backend("agg")
+    before = dict(mpl.rcParams)
+    for run in "ab":
+        figure, axes = plots.panels(3)
+        plots.cmc(TABLE, axes[0])
+        plots.intervals(TABLE, "rank", "method", axes[1])
+        plots.strip(np.zeros((2, 8, 4, 3), np.uint8), ["a", r"$\x$"], axes[2])
+        Output(tmp_path / run, notebook, VALUES).figure("plot", figure, TABLE)
+    assert [list(ax.lines[0].get_xydata()[1]) for ax in axes[:2]] == [[2, 7], [7, 0.875]]
+    assert dict(mpl.rcParams) == before and not plt.get_fignums()
+    for name in ("plot.csv", "plot.png", "plot.pdf"):
+        assert (tmp_path / "a" / name).read_bytes() == (tmp_path / "b" / name).read_bytes()
+
+
+def test_each_method_has_its_own_fixed_look():
+    looks = [plots.style(name) for name in plots.STYLES]
+    assert METHODS.keys() <= plots.STYLES.keys()
+    assert len({look["color"] for look in looks}) == len({look["marker"] for look in looks}) == len(looks)
+    assert plots.style("PHDL", 3) == plots.style("phdl")
+    assert plots.style("kvasl rbf", 3)["color"] == plots.style("kvasl")["color"]
+
+
+def test_recorded_tables(tmp_path, monkeypatch):
+    monkeypatch.setattr(output, "shipped", lambda name: tmp_path / name)
+    assert recorded("ward", "toy") is None
+    write_csv(TABLE, tmp_path / "figures/ward/toy/results.csv")
+    pd.testing.assert_frame_equal(recorded("ward", "toy"), TABLE, check_dtype=False)
