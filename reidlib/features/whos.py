@@ -19,6 +19,8 @@ class WHOS(Descriptor):
     A stripe is 16 rows high and starts every 8 rows. It has a hue-saturation histogram (8 x 8) and an RGB
     one (4 x 4 x 4), each summing to 1, in which pixels near the centre of the picture count most.
     The HOG leaves out an 8-pixel border, and has 4 unsigned orientations in 8-pixel cells and 2 x 2 blocks.
+    The paper leaves the balance open. Before the root, colour and HOG are each scaled to sum to a half;
+    unscaled, the HOG would hold seven eighths of the length.
     """
 
     size = (128, 64)
@@ -34,7 +36,9 @@ class WHOS(Descriptor):
             [cells[:, :-1, :-1], cells[:, :-1, 1:], cells[:, 1:, :-1], cells[:, 1:, 1:]], -1
         )
         blocks /= np.sqrt((blocks**2).sum(axis=-1, keepdims=True) + 1e-6)
-        return np.sqrt(np.hstack([stripes.reshape(n, -1), blocks.reshape(n, -1)]), dtype=np.float32)
+        halves = [part.reshape(n, -1) for part in (stripes, blocks)]
+        halves = [half / np.maximum(2 * half.sum(axis=1, keepdims=True), 1e-12) for half in halves]
+        return np.sqrt(np.hstack(halves), dtype=np.float32)
 
 
 @cache
@@ -64,12 +68,12 @@ def _colour_bands(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
                         np.int32(images[i, y, x, 1]),
                         np.int32(images[i, y, x, 2]),
                     )
-                    top = max(r, g, b)
-                    chroma = top - min(r, g, b)
+                    top = np.maximum(r, np.maximum(g, b))
+                    chroma = top - np.minimum(r, np.minimum(g, b))
                     turn = g - b if top == r else (b - r + 2 * chroma if top == g else r - g + 4 * chroma)
                     turn += 6 * chroma * (turn < 0)  # hue is turn / (6 chroma)
-                    hue = np.uint32(4 * turn) // np.uint32(max(3 * chroma, 1))
-                    saturation = min(np.uint32(8 * chroma) // np.uint32(max(top, 1)), np.uint32(7))
+                    hue = np.uint32(4 * turn) // np.uint32(np.maximum(3 * chroma, 1))
+                    saturation = min(np.uint32(8 * chroma) // np.uint32(np.maximum(top, 1)), np.uint32(7))
                     bands[i, y >> 3, 0, 8 * hue + saturation] += weights[y, x]
                     bands[i, y >> 3, 1, 16 * (r >> 6) + 4 * (g >> 6) + (b >> 6)] += weights[y, x]
     return bands
@@ -86,13 +90,13 @@ def _gradient_cells(images: np.ndarray, orientations: np.ndarray) -> np.ndarray:
         for y in range(8, 120):
             row[:] = 0
             for x in range(8, 56):
-                gx = gy = best = 0
+                gx = gy = best = np.int64(0)
                 for c in range(3):
                     dx = np.int64(image[y, x + 1, c]) - np.int64(image[y, x - 1, c])
                     dy = np.int64(image[y + 1, x, c]) - np.int64(image[y - 1, x, c])
                     stronger = dx * dx + dy * dy > best
                     gx, gy = (dx if stronger else gx), (dy if stronger else gy)
-                    best = max(best, dx * dx + dy * dy)
+                    best = np.maximum(best, dx * dx + dy * dy)
                 angle = orientations[gy + 255, gx + 255]
                 k, left, across = int(angle), (x - 4) >> 3, ((x - 4) % 8 + 0.5) / 8
                 upper = np.sqrt(best) * (angle - k)

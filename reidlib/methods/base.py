@@ -19,7 +19,7 @@ class Matcher(BaseEstimator, ABC):
     in attributes that end in `_`, each an array, a number or a string. Both methods receive float64 features
     that have been checked, and scaled as the `scaling` setting says:
 
-    "view": subtract each side's own training mean; each block then gets the same length, and each row length 1.
+    "view": subtract each side's own training mean, then give the blocks equal lengths and each row length 1.
     "pooled": the same, with one mean for both sides.
     "none": leave the features as they are.
     """

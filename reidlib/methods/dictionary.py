@@ -11,7 +11,7 @@ def admm(D: np.ndarray, XAt: np.ndarray, AAt: np.ndarray, *, entries: int | None
     """ADMM with the schedule that Gu et al. (NIPS 2014) released, which PHDL cites.
 
     It stops a little short of the optimum, and returns D rather than the feasible S. Its stopping test is a
-    mean over the entries of D, so a caller who works in reduced coordinates passes the full count as `entries`.
+    mean over the entries of D, so a caller in reduced coordinates passes the full count as `entries`.
     """
     values, V = np.linalg.eigh(AAt)
     S, T, rho = D, np.zeros_like(D), 1.0

@@ -23,13 +23,13 @@ def squared_distances(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
 
 
 def mean_distances(probe: Samples, gallery: Samples) -> np.ndarray:
-    """The mean of |x - y|^2 over the rows x of a probe item and y of a gallery item, without forming pairs."""
+    """The mean of |x - y|^2 over the rows x of a probe item and y of a gallery item. No pair is formed."""
     a, b = (side.averager @ squared_norms(side.features) for side in (probe, gallery))
     return np.maximum(a[:, None] + b - 2 * (probe.means() @ gallery.means().T), 0)
 
 
 def positive_eigh(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues of a symmetric matrix that stand clear of rounding, largest first, and their vectors."""
+    """The eigenvalues of a symmetric matrix that stand clear of rounding, largest first, with vectors."""
     values, vectors = np.linalg.eigh(K)
     keep = np.flatnonzero(values > 1e-10 * abs(values).max())[::-1]
     return values[keep], vectors[:, keep]

@@ -8,11 +8,13 @@ import pandas as pd
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.linalg import Span, mean_distances
+from reidlib.methods.linalg import Span, mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import TERMS, Solver, ridge, smallest_safe_lambda
+from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.samples import Samples
 
-AS_PRINTED = {
+CODES_ONLY = {"residual": 0.0, "unit_codes": False}
+AS_PRINTED = CODES_ONLY | {
     "distance": "sum",
     "dictionary_step": "admm",
     "weighted_scatter": False,
@@ -31,16 +33,21 @@ class PHDL(Matcher):
     alpha, beta, lam, eta: the weights of Eq. 1. `lam=None` takes 0.1, or more where boundedness needs it.
     project: False leaves W out, which is the paper's PHDL-W.
     distance: the "mean" over a video's cycles, or the printed "sum", which favours short videos.
+    unit_codes: scale each code to length 1 before comparing. Not in the paper.
+    residual: the weight of a second distance, between the parts of the samples that the training people do
+        not explain. Not in the paper, and used only if the two sides share a descriptor (see `residual.py`).
     dictionary_step: "descent" (three sweeps over the atoms), "exact" (sweeps to convergence), or "admm".
     weighted_scatter: False drops the 1 / n_i from P, as Eq. 12 is printed.
     allow_unbounded: fit even where the objective has no minimum; `bounded_` then tells.
     max_iter, tol: stop once an iteration changes the objective by less than `tol` of its size.
 
-    `PHDL.preset("published")` is the paper as printed, with its iLIDS-VID parameters.
+    `PHDL.preset("published")` is the paper as printed, with its iLIDS-VID parameters. "repaired" is the
+    paper's model with its faults mended and nothing added: judge the paper's claims by that one.
     """
 
     heterogeneous = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "repaired": CODES_ONLY,
         "published": AS_PRINTED | ILIDS_VID,
         "published-prid2011": AS_PRINTED | PRID_2011,
     }
@@ -56,11 +63,13 @@ class PHDL(Matcher):
         eta: float = 0.12,
         project: bool = True,
         distance: str = "mean",
+        unit_codes: bool = True,
+        residual: float = 2.0,
         dictionary_step: str = "descent",
         weighted_scatter: bool = True,
         allow_unbounded: bool = False,
         max_iter: int = 100,
-        tol: float = 0.01,
+        tol: float = 0.05,
         scaling: str = "view",
         random_state: int = 0,
     ) -> None:
@@ -72,6 +81,8 @@ class PHDL(Matcher):
         self.eta = eta
         self.project = project
         self.distance = distance
+        self.unit_codes = unit_codes
+        self.residual = residual
         self.dictionary_step = dictionary_step
         self.weighted_scatter = weighted_scatter
         self.allow_unbounded = allow_unbounded
@@ -82,7 +93,7 @@ class PHDL(Matcher):
 
     @property
     def projection_(self) -> np.ndarray:
-        """W, (video dimensions, n_components). Its rank is at most n_atoms, so it is stored as two factors."""
+        """W, (video dimensions, n_components). Its rank is at most n_atoms, so it is stored factored."""
         require(self.project, "PHDL-W has no projection; fit with project=True")
         return self.projection_left_ @ self.projection_right_
 
@@ -109,6 +120,7 @@ class PHDL(Matcher):
             rng=np.random.default_rng(self.random_state),
         )
         self._iterate(solver, (sum(probe.blocks), self.n_components if self.project else sum(gallery.blocks)))
+        self.explained_ = explained_axes(probe, gallery) if self.residual else np.empty((0, 0))
         self.image_dictionary_ = images.lift(solver.D_I)
         if solver.W is None:
             self.video_dictionary_ = videos.lift(solver.D_V)
@@ -123,7 +135,9 @@ class PHDL(Matcher):
         require(self.alpha >= 0 and self.beta > 0, "alpha must be at least 0, and beta above 0")
         require(0 <= self.eta <= 1, f"eta must lie between 0 and 1, not {self.eta}")
         require(self.lam is None or self.lam > 0, f"lam must be above 0, not {self.lam}")
-        require(self.max_iter >= 0 and self.tol >= 0, "max_iter and tol must be at least 0")
+        require(
+            min(self.max_iter, self.tol, self.residual) >= 0, "max_iter, tol and residual must be at least 0"
+        )
 
     def _settle_lambda(self, matched: np.ndarray, cycles: np.ndarray) -> None:
         self.safe_lam_ = smallest_safe_lambda(matched, cycles, self.beta, self.eta)
@@ -155,5 +169,8 @@ class PHDL(Matcher):
         seen = self.projection_left_ @ (self.projection_right_ @ D_V) if self.project else D_V  # W D_V
         a = ridge(D_I, (probe.features @ D_I).T, self.lam_)  # Eq. 3
         g = ridge(D_V, (gallery.features @ seen).T, self.lam_)  # Eq. 4
-        distances = mean_distances(probe.with_features(a.T), gallery.with_features(g.T))
+        a, g = (normalise_rows(code.T) if self.unit_codes else code.T for code in (a, g))
+        distances = mean_distances(probe.with_features(a), gallery.with_features(g))
+        if self.explained_.size:
+            distances += self.residual * residual_distances(probe, gallery, self.explained_)
         return distances * gallery.sizes if self.distance == "sum" else distances

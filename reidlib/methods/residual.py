@@ -1,0 +1,39 @@
+"""What PHDL's dictionaries cannot see, compared directly. This is an addition to the paper.
+
+Dictionaries learned from n people lie in the span of those people, so a code says how a new person resembles
+them and drops the rest. With few people the rest is most of the sample. Where both sides have the same
+descriptor, that remainder can be compared as it is, and its errors are largely independent of the codes'.
+"""
+
+import numpy as np
+
+from reidlib.methods.linalg import Span, mean_distances, normalise_rows
+from reidlib.methods.samples import Samples
+
+RIDGE = 1.0  # of the regression on the training samples, which have length 1
+EVIDENCE = 4.0  # standard errors by which matched pairs must be more alike than mismatched ones
+
+
+def explained_axes(probe: Samples, gallery: Samples) -> np.ndarray:
+    """U for which x U U^T is the ridge fit of x by the training items; empty if the sides are not comparable.
+
+    The image's descriptors must open the video's. Equal widths do not prove that, so the data must agree.
+    """
+    if gallery.blocks[: len(probe.blocks)] == probe.blocks:
+        X, Y = (normalise_rows(side.means()[:, : sum(probe.blocks)]) for side in (probe, gallery))
+        cosines, matched = X @ Y.T, probe.item_people[:, None] == gallery.item_people
+        lead = cosines[matched].mean() - cosines[~matched].mean()
+        if lead * np.sqrt(len(set(probe.item_people))) > EVIDENCE * cosines[~matched].std():
+            span = Span(np.vstack([X, Y]))
+            return span.lift(np.diag(np.sqrt(span.energies / (span.energies + RIDGE))))
+    return np.empty((0, 0))
+
+
+def residual_distances(probe: Samples, gallery: Samples, U: np.ndarray) -> np.ndarray:
+    """Mean squared distances between the residuals of that fit, each scaled to length 1."""
+
+    def residuals(side: Samples) -> Samples:
+        X = side.features[:, : len(U)]
+        return side.with_features(normalise_rows(X - X @ U @ U.T))
+
+    return mean_distances(residuals(probe), residuals(gallery))
