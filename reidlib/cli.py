@@ -78,7 +78,7 @@ def evaluate(
     from reidlib.workflow.parameters import literal, parse_assignments
 
     matcher = make_method(method, **{k: literal(v) for k, v in parse_assignments(assignments).items()})
-    experiment = Experiment(dataset, features, cameras=cameras, splits=literal(splits), seed=seed)
+    experiment = Experiment(dataset, features, cameras=cameras, splits=splits, seed=seed)
     record = record_evaluation(experiment, method, matcher)
     click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
 
@@ -129,6 +129,8 @@ def main() -> None:
         sys.exit(2)
     except (ReidError, OSError) as error:
         sys.exit(f"reidlib: {error}")
+    except MemoryError as error:
+        sys.exit(f"reidlib: out of memory ({error}); use smaller settings or less data")
     except click.Abort:
         click.echo("reidlib: interrupted", err=True)
         sys.exit(130)

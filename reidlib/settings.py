@@ -1,9 +1,13 @@
 """Build a method or a descriptor from settings that a user typed."""
 
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from numbers import Integral, Real
-from typing import Any, get_args, get_type_hints
+from types import UnionType
+from typing import Any, Union, cast, get_args, get_origin, get_type_hints
+
+import numpy as np
 
 from reidlib.errors import ReidError, choose
 
@@ -16,14 +20,14 @@ def check_settings(constructor: Callable[..., Any], settings: Mapping[str, Any])
     known = {name: hints.get(name) for name in inspect.signature(constructor).parameters if name != "self"}
     for name, value in settings.items():
         hint = choose("setting", name, known)
-        kinds = get_args(hint) or (hint,)
+        kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         if set(kinds) <= set(KINDS) and not any(_suits(value, kind) for kind in kinds):
             raise ReidError(f"{name} must be {' or '.join(KINDS[kind] for kind in kinds)}, not {value!r}")
 
 
 def _suits(value: Any, kind: type) -> bool:
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return kind is bool
     if kind is float:
-        return isinstance(value, Real) and abs(value) < float("inf")
+        return isinstance(value, Real) and abs(cast(float, value)) <= sys.float_info.max
     return isinstance(value, Integral if kind is int else kind)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from reidlib.errors import ReidError
@@ -44,6 +45,10 @@ def score_ranking(
 ) -> Ranking:
     """Score (probes, gallery) distances. Given cameras, a probe's own person in its own camera is ignored."""
     distances = np.asarray(distances)
+    if distances.dtype.kind not in "biuf":
+        raise ReidError(f"distances must be real numbers, not {distances.dtype}")
+    if max_rank < 1:
+        raise ReidError(f"max_rank must be at least 1, not {max_rank}")
     distances = distances if distances.dtype == np.float32 else distances.astype(float, copy=False)
     people = _shared_codes("people", probe_people, gallery_people, distances.shape)
     if probe_cameras is None and gallery_cameras is None:
@@ -66,12 +71,15 @@ def _shared_codes(
     name: str, probe: ArrayLike | None, gallery: ArrayLike | None, shape: tuple[int, ...]
 ) -> list[np.ndarray]:
     probe, gallery = np.asarray(probe), np.asarray(gallery)
-    if probe.ndim != 1 or probe.shape + gallery.shape != shape or 0 in shape:
+    if probe.ndim != 1 or gallery.ndim != 1 or probe.shape + gallery.shape != shape or 0 in shape:
         raise ReidError(
             f"distances of shape {shape} need {name} for each probe and each gallery item; "
             f"got shapes {probe.shape} and {gallery.shape}"
         )
-    return np.split(np.unique(np.concatenate([probe, gallery]), return_inverse=True)[1], [len(probe)])
+    codes = pd.factorize(np.concatenate([probe, gallery]))[0]
+    if codes.min() < 0:
+        raise ReidError(f"the {name} hold a missing value; give every probe and gallery item an id")
+    return np.split(codes, [len(probe)])
 
 
 @numba.njit(cache=True, nogil=True)

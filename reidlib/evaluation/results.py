@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import stdtrit
 from sklearn.base import clone
 
+from reidlib.errors import ReidError, choose
 from reidlib.evaluation.protocol import Experiment, Trial
 from reidlib.evaluation.ranking import score_ranking
 from reidlib.methods import Matcher
@@ -36,6 +37,8 @@ def score_trial(method: Matcher, trial: Trial) -> dict[str, Any]:
 
 def evaluate(experiment: Experiment, methods: Mapping[str, Matcher]) -> pd.DataFrame:
     """Score each named method on every split. `bounded` is False where a fit's objective had no minimum."""
+    if not methods:
+        raise ReidError("there is no method to evaluate; name at least one")
     n, together = len(experiment.splits), -(-joblib.cpu_count() // len(methods))
     rows = []
     for first in progress(range(0, n, together), "splits"):  # hold only enough splits to fill the cores
@@ -67,6 +70,7 @@ def curves(scores: pd.DataFrame) -> pd.DataFrame:
 
 def paired(scores: pd.DataFrame, method: str, metric: str = "rank1") -> pd.DataFrame:
     """How far `method` is ahead of each other one. Differences are taken within a split, then summarised."""
+    choose("method", method, dict.fromkeys(scores["method"]))
     wide = scores.pivot(index="split", columns="method", values=metric)[scores["method"].unique()]
     lead = wide.drop(columns=method).rsub(wide[method], axis=0).melt(var_name="over", value_name=metric)
     return summarise(lead.assign(method=method), [metric], ["method", "over"])

@@ -26,7 +26,7 @@ class Descriptor(ABC):
             raise ReidError(f"images must be uint8 (n, height, width, 3), not {images.dtype} {images.shape}")
         if images.shape[1:3] != self.size:
             images = np.stack([resize(image, self.size) for image in images])
-        return self._describe(np.require(images, requirements="CW"))
+        return self._describe(np.require(images, requirements=["C", "W"]))
 
     @abstractmethod
     def _describe(self, images: np.ndarray) -> np.ndarray: ...

@@ -1,6 +1,6 @@
 """From a tracklet to rows of descriptors, through the cache. Frames stream, so length costs no memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -32,7 +32,7 @@ class Footage:
     def spans(self, rows: str) -> list[range]:
         """The frames behind each row: "cycles", "frames" or "whole". With no cycle, the tracklet is used whole."""
         n = len(self.tracklet)
-        ways = {
+        ways: dict[str, Callable[[], list[range]]] = {
             "cycles": lambda: [range(start, stop) for start, _, stop in self.cycles().tolist()],
             "frames": lambda: [range(i, i + 1) for i in range(n)],
             "whole": list,
@@ -41,8 +41,9 @@ class Footage:
 
     def describe(self, descriptor: Descriptor, spans: Sequence[range]) -> np.ndarray:
         """The mean descriptor of the frames in each span. Spans ascend and do not overlap."""
+        settings = type(descriptor).__qualname__, descriptor.__getstate__()
         return cached(
-            lambda: self._means(descriptor, spans), descriptor, self.digest, descriptor, list(spans)
+            lambda: self._means(descriptor, spans), descriptor, self.digest, settings, str([*spans])
         )
 
     def _means(self, descriptor: Descriptor, spans: Sequence[range]) -> np.ndarray:
