@@ -16,7 +16,7 @@ RUN := "$(BIN)/python"
 # Any other back end would drop the notebooks' inline figures.
 unexport MPLBACKEND
 
-.PHONY: help setup reproduce lab test lint refresh benchmark
+.PHONY: help setup reproduce lab test lint refresh figures benchmark
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -43,6 +43,9 @@ lint: $(ENV) ## check style and types
 
 refresh: $(ENV) ## rewrite the notebooks' stored outputs (NOTEBOOKS="05_phdl_convergence" for some)
 	$(RUN) -m reidlib.workflow.refresh $(NOTEBOOKS)
+
+figures: $(ENV) ## regenerate figures/ from the benchmarks present (ONLY="ward 05_phdl_convergence" for some)
+	$(RUN) -m reidlib.workflow.figures $(ONLY)
 
 benchmark: $(ENV) ## time the library against its targets
 	$(RUN) benchmarks/speed.py

@@ -29,7 +29,7 @@ RATES = {
         "phdl whos+stfv3d": (41.92, 67.25, 85.47, 90.04, 92.44),
     },
 }
-PHDL_ITERATIONS = {"stable": 15, "converged": 20}  # Fig. 6 and its discussion, on iLIDS-VID
+PHDL_ITERATIONS = 20  # within which PHDL is said to converge, in the discussion of Fig. 6
 
 
 def reported() -> pd.DataFrame:
@@ -41,3 +41,8 @@ def reported() -> pd.DataFrame:
         for rank, rate in zip(RANKS[dataset], rates, strict=True)
     ]
     return pd.DataFrame(rows, columns=["dataset", "method", "metric", "mean"])
+
+
+def phdl_preset(dataset: str) -> str:
+    """The PHDL preset that the paper used on a data set. Other data gets that of iLIDS-VID."""
+    return "published-prid2011" if dataset == "prid2011" else "published"

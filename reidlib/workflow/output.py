@@ -1,5 +1,6 @@
 """What a notebook leaves behind: tables, each plot beside its data, and a record of how to repeat the run."""
 
+import csv
 import json
 import platform
 import re
@@ -18,6 +19,7 @@ from matplotlib.figure import Figure
 from reidlib import __version__, plots
 from reidlib.evaluation import Experiment
 from reidlib.files import atomic, shipped
+from reidlib.methods import Matcher
 from reidlib.workflow.folder import RESULTS
 from reidlib.workflow.parameters import check, declared
 from reidlib.workflow.runner import find_notebook, read_notebook
@@ -30,7 +32,7 @@ FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 class Output:
     """A notebook's output folder: `out = Output(output_dir, "03_phdl_benchmark", globals())`.
 
-    `notebook` is a name or a path, as for `reidlib run`. Its parameters cell says which of `values` to record.
+    `notebook` is a name or a path, as for `reidlib run`. Of `values`, only its parameters are recorded.
     """
 
     def __init__(self, output_dir: str | Path, notebook: str | Path, values: Mapping[str, Any]) -> None:
@@ -39,6 +41,11 @@ class Output:
         kinds = declared(read_notebook(path), path.stem)
         given = {name: values[name] for name in kinds if name != "output_dir"}
         self.parameters = {name: portable(value) for name, value in check(given, kinds, path.stem).items()}
+
+    def settings(self, method: type[Matcher]) -> dict[str, Any]:
+        """The parameters that are settings of `method`. One left at None keeps the method's default."""
+        names = method().get_params()
+        return {name: value for name, value in self.parameters.items() if name in names and value is not None}
 
     def table(self, name: str, table: pd.DataFrame) -> None:
         """Write `<name>.csv`."""
@@ -83,16 +90,16 @@ def portable(value: Any) -> Any:
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a table's columns and named index. Text that a spreadsheet would run gets a leading apostrophe."""
+    """Write the columns and any named index. Text that a spreadsheet would run gets a leading apostrophe."""
 
-    def guard(cell: Any) -> Any:
+    def tidy(cell: Any) -> Any:
+        if isinstance(cell, float):
+            return float(f"{cell:.8g}")
         return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
 
-    table = table.reset_index(drop=not any(table.index.names))
-    text = table.select_dtypes(exclude="number").columns
-    table[text] = table[text].map(guard)
+    table = table.reset_index(drop=not any(table.index.names)).map(tidy).rename(columns=tidy)
     with atomic(path) as scratch:
-        table.rename(columns=guard).to_csv(scratch, index=False, float_format="%.8g", lineterminator="\n")
+        table.to_csv(scratch, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
 
 
 def read_csv(path: Path) -> pd.DataFrame:

@@ -1,0 +1,80 @@
+"""Record results on the real benchmarks: `python -m reidlib.workflow.figures [NAME...]`."""
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from reidlib.data.benchmarks import vacant
+from reidlib.errors import ReidError, choose
+from reidlib.files import data_root, shipped
+from reidlib.workflow.folder import check_free, publish, staging
+from reidlib.workflow.output import PROVENANCE
+from reidlib.workflow.runner import run_notebook
+
+
+class Job(NamedTuple):
+    dataset: str
+    notebook: str
+    parameters: dict[str, Any]
+
+
+VIDEO = ("ward", "ilids-vid", "prid2011")
+JOBS = [
+    *(Job(dataset, "01_data_preparation", {}) for dataset in VIDEO),
+    *(Job(dataset, "03_phdl_benchmark", {"all_pairs": dataset == "ward"}) for dataset in VIDEO),
+    *(Job(dataset, "05_phdl_convergence", {}) for dataset in VIDEO),
+]
+
+
+def select(names: Sequence[str]) -> list[Job]:
+    """The jobs for the named data sets and notebooks. With no data set named, those that are present."""
+    datasets, notebooks = (dict.fromkeys(job[field] for job in JOBS) for field in (0, 1))
+    for name in names:
+        choose("data set or notebook", name, datasets | notebooks)
+    present = {name for name in datasets if not vacant(data_root() / name.removesuffix("-stills"))}
+    wanted, chosen = datasets.keys() & names or present, notebooks.keys() & names or notebooks
+    if jobs := [job for job in JOBS if job.dataset in wanted and job.notebook in chosen]:
+        return jobs
+    raise ReidError(f"there is nothing to record from {data_root()}; see `reidlib data list`")
+
+
+def belongs(path: Path) -> bool:
+    """Whether a file is a record: provenance, a table or the plot of one, and not from the simulator."""
+    tabled = path.suffix in (".csv", ".png", ".pdf") and path.with_suffix(".csv").is_file()
+    return path.name == PROVENANCE or (tabled and not path.name.startswith("simulator_"))
+
+
+def record(job: Job, root: Path) -> Path:
+    """Run one job, and put its records in `root/<data set>/<notebook>/` in place of the earlier ones."""
+    folder = root / job.dataset / Path(job.notebook).stem
+    check_free(folder)
+    run = Path(tempfile.mkdtemp(prefix="reidlib-"))  # it outlives a failure, whose message points into it
+    run_notebook(job.notebook, {"dataset": job.dataset, **job.parameters}, run)
+    with staging(folder) as scratch:
+        for path in filter(belongs, run.iterdir()):
+            shutil.copyfile(path, scratch / path.name)
+        publish(scratch, folder)
+    shutil.rmtree(run)
+    return folder
+
+
+@click.command()
+@click.argument("names", nargs=-1)
+@click.option("--out", type=click.Path(path_type=Path), default=shipped("figures"), help="Where to write.")
+def main(names: tuple[str, ...], out: Path) -> None:
+    """Run the notebooks on the benchmarks that are present. NAMES are data sets or notebooks to keep to."""
+    try:
+        for job in select(names):
+            click.echo(f"{job.notebook} on {job.dataset}", err=True)
+            click.echo(record(job, out))
+    except ReidError as error:
+        sys.exit(f"Error: {error}")
+
+
+if __name__ == "__main__":
+    main()
