@@ -122,11 +122,12 @@ class PHDL(Matcher):
         self._iterate(solver, (sum(probe.blocks), self.n_components if self.project else sum(gallery.blocks)))
         self.explained_ = explained_axes(probe, gallery) if self.residual else np.empty((0, 0))
         self.image_dictionary_ = images.lift(solver.D_I)
-        if solver.W is None:
+        if not self.project:
             self.video_dictionary_ = videos.lift(solver.D_V)
         else:
             self.video_dictionary_ = solver.rotation @ solver.D_V
-            self.projection_left_, self.projection_right_ = videos.lift(solver.W), solver.rotation.T
+            self.projection_left_ = videos.lift(solver.projection())
+            self.projection_right_ = solver.rotation.T
 
     def _check_settings(self) -> None:
         choose("distance", self.distance, dict.fromkeys(("mean", "sum")))

@@ -1,6 +1,7 @@
 """PHDL's Algorithm 1, in the paper's symbols. Samples are columns here, as they are in the paper."""
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from reidlib.methods.dictionary import admm, coordinate_descent
 from reidlib.methods.linalg import canonical_signs, normalise_rows
@@ -64,17 +65,18 @@ class Solver:
         self.X, self.Y = images.features.T, videos.features.T
         self.C = coupling(images.row_people[:, None] == videos.item_people, eta)
         self.weights = 1 / videos.sizes[videos.items]  # the 1 / n_i of each cycle
-        self.W: np.ndarray | None = None
+        self.project = n_components is not None
         self.Z = self.Y  # W^T Y
         if n_components is not None:
-            deviations = self._deviations(self.Y)
-            weighted = deviations * np.sqrt(self.weights)
-            scatter = weighted @ weighted.T
-            P = scatter if weighted_scatter else deviations @ deviations.T
+            self.P_weights = self.weights if weighted_scatter else np.ones_like(self.weights)
             energies = np.einsum("ij,ij->i", self.Y, self.Y)  # Y Y^T is diagonal on principal axes
-            self.M = np.linalg.solve(alpha * P + np.diag(energies + lam), self.Y)  # Eq. 12's fixed factor
-            self.W = self._start_projection(scatter, energies, n_components)
-            self.Z = self.W.T @ self.Y
+            scatter = self._scatter(self.weights)
+            P = scatter if weighted_scatter else self._scatter(self.P_weights)
+            self.L = np.linalg.cholesky(alpha * P + np.diag(energies + lam))  # Eq. 12 inverts L L^T
+            self.half = solve_triangular(self.L, self.Y, lower=True, check_finite=False)
+            self.G = self.half.T @ self.half  # so that Eq. 12 gives W^T Y = D_V B G
+            self.start: np.ndarray | None = self._start_projection(scatter, energies, n_components)
+            self.Z = self.start.T @ self.Y
         self.rotation = np.eye(len(self.Z))  # W and D_V are held in these axes; see update_projection
         self.D_I, self.D_V = (normalise_rows(rng.normal(size=(n_atoms, len(S)))).T for S in (self.X, self.Z))
         self.A = ridge(self.D_I, self.D_I.T @ self.X, lam)  # Eq. 3
@@ -87,6 +89,10 @@ class Solver:
         V[:, flat] = V[:, flat] @ np.linalg.eigh((V[:, flat].T * energies) @ V[:, flat])[1][:, ::-1]
         W = V[:, :size] * canonical_signs(V[:, :size])
         return np.pad(W, ((0, 0), (0, size - W.shape[1])))  # further columns would see no data
+
+    def _scatter(self, weights: np.ndarray) -> np.ndarray:
+        deviations = self._deviations(self.Y) * np.sqrt(weights)
+        return deviations @ deviations.T
 
     def _means(self, S: np.ndarray) -> np.ndarray:
         return (self.videos.averager @ S.T).T
@@ -118,12 +124,17 @@ class Solver:
 
     def update_projection(self) -> None:
         """Eq. 12. From here on, W^T Y and D_V never leave the m axes that D_V spans, so keep only those."""
-        if self.W is None:
+        if not self.project:
             return
         if self.D_V.shape[0] > self.D_V.shape[1]:
             self.rotation, self.D_V = np.linalg.qr(self.D_V)
-        self.W = (self.M @ self.B.T) @ self.D_V.T
-        self.Z = self.W.T @ self.Y
+        self.start, self.Z = None, self.D_V @ (self.B @ self.G)
+
+    def projection(self) -> np.ndarray:
+        """W. The iterations need only W^T Y, so it is formed on request."""
+        if self.start is not None:
+            return self.start
+        return solve_triangular(self.L, self.half @ self.B.T @ self.D_V.T, lower=True, trans="T")
 
     def terms(self) -> tuple[float, ...]:
         """The five weighted terms of the objective that the updates descend, in the order of TERMS."""
@@ -133,13 +144,20 @@ class Solver:
             + C.sum(axis=0) @ (self.videos.averager @ (B * B).sum(axis=0))
             - 2 * np.sum(A @ C * self._means(B))
         )
-        congregating = 0 if self.W is None else (self._deviations(self.Z) ** 2).sum(axis=0) @ self.weights
+        fitted, congregating, size_of_W = self.D_V @ B, 0.0, 0.0
+        if self.project:
+            spread = (self._deviations(self.Z) ** 2).sum(axis=0)
+            congregating = spread @ self.weights
+            if self.start is not None:
+                size_of_W = self.lam * _square(self.start)
+            else:  # Eq. 12's normal equations give lambda |W|^2 without W
+                size_of_W = np.sum(self.Z * (fitted - self.Z)) - self.alpha * spread @ self.P_weights
         return (
             _square(self.X - self.D_I @ A),
-            _square(self.Z - self.D_V @ B),
+            _square(self.Z - fitted),
             self.alpha * congregating,
             self.beta * discriminant,
-            self.lam * (_square(A) + _square(B) + (0 if self.W is None else _square(self.W))),
+            self.lam * (_square(A) + _square(B)) + size_of_W,
         )
 
 
