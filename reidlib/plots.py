@@ -5,7 +5,7 @@ has an interval. Further keywords go to `Axes.set`: `title`, `xlabel`, `ylim`, `
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -36,6 +36,7 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "phdl": (BLUE, "o", "-"),
     "phdl-w": (SKY, "s", "--"),
     "phdl published": (RED, "D", "-."),
+    "phdl published+mean": ("#CC6677", "H", "--"),
     "kvasl": (GREEN, "^", "-"),
     "kissme": (ORANGE, "v", "--"),
     "rdc": (BROWN, "<", ":"),
@@ -145,6 +146,12 @@ def strip(
     ax.grid(False)
     ax.set(yticks=[], frame_on=False, **labels)
     return ax
+
+
+def source(settings: Mapping[str, Any]) -> str:
+    """Where numbers came from, such as "ward (measured)", given an experiment's settings."""
+    name = "simulator" if settings["dataset"] == "synthetic" else settings["dataset"]
+    return f"{name} ({settings['kind']})"
 
 
 def plain(label: object) -> str:

@@ -13,9 +13,10 @@ import pytest
 
 from reidlib import plots
 from reidlib.data.simulator import simulate
+from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
-from reidlib.methods import METHODS
-from reidlib.workflow import output
+from reidlib.methods import METHODS, PHDL
+from reidlib.workflow import figures, output
 from reidlib.workflow.output import Output, read_csv, recorded, write_csv
 from reidlib.workflow.parameters import check, declared, parse_assignments
 
@@ -102,3 +103,36 @@ def test_recorded_tables(tmp_path, monkeypatch):
     assert recorded("ward", "toy") is None
     write_csv(TABLE, tmp_path / "figures/ward/toy/results.csv")
     pd.testing.assert_frame_equal(recorded("ward", "toy"), TABLE, check_dtype=False)
+
+
+def test_a_setting_left_at_none_keeps_the_default(notebook, tmp_path):
+    assert Output(tmp_path, notebook, VALUES).settings(PHDL) == {}
+    assert Output(tmp_path, notebook, VALUES | {"lam": 2}).settings(PHDL) == {"lam": 2.0}
+
+
+def test_only_benchmarks_that_are_present_are_recorded(tmp_path, monkeypatch):
+    monkeypatch.setenv("REIDLIB_DATA", str(tmp_path))
+    with pytest.raises(ReidError, match="nothing to record"):
+        figures.select([])
+    with pytest.raises(ReidError, match="unknown data set or notebook 'wart'"):
+        figures.select(["wart"])
+    (tmp_path / "ward/frames").mkdir(parents=True)
+    assert {job.dataset for job in figures.select([])} == {"ward"}
+    assert [job[:2] for job in figures.select(["03_phdl_benchmark"])] == [("ward", "03_phdl_benchmark")]
+    assert {job.dataset for job in figures.select(["prid2011"])} == {"prid2011"}
+
+
+def test_a_record_replaces_the_last_and_holds_only_results(tmp_path, monkeypatch):
+    always = ["provenance.json", "results.csv"]
+    never = ["toy.ipynb", "no_table.png", "simulator_people.png", "simulator_people.csv"]
+
+    def run(notebook, parameters, out):
+        for name in always + never + parameters["files"]:
+            (out / name).touch()
+
+    monkeypatch.setattr(figures, "run_notebook", run)
+    folder = figures.record(figures.Job("ward", "toy", {"files": ["old.csv"]}), tmp_path)
+    (folder / "mine.csv").touch()
+    new = ["cmc.csv", "cmc.pdf", "cmc.png"]
+    figures.record(figures.Job("ward", "toy", {"files": new}), tmp_path)
+    assert sorted(path.name for path in (tmp_path / "ward/toy").glob("[!.]*")) == [*new, "mine.csv", *always]
