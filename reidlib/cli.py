@@ -77,7 +77,9 @@ def evaluate(
     from reidlib.methods import make_method
     from reidlib.workflow.parameters import literal, parse_assignments
 
-    matcher = make_method(method, **{k: literal(v) for k, v in parse_assignments(assignments).items()})
+    typed = parse_assignments(assignments)
+    preset = typed.pop("preset", None)
+    matcher = make_method(method, preset, **{name: literal(text) for name, text in typed.items()})
     experiment = Experiment(dataset, features, cameras=cameras, splits=splits, seed=seed)
     record = record_evaluation(experiment, method, matcher)
     click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
@@ -125,12 +127,15 @@ def main() -> None:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.ClickException as error:
-        click.echo(f"reidlib: {error.format_message()}", err=True)
-        sys.exit(2)
+        _fail(error.format_message(), 2)
     except (ReidError, OSError) as error:
-        sys.exit(f"reidlib: {error}")
-    except MemoryError as error:
-        sys.exit(f"reidlib: out of memory ({error}); use smaller settings or less data")
+        _fail(str(error), 1)
+    except MemoryError:
+        _fail("out of memory; use smaller settings or less data", 1)
     except click.Abort:
-        click.echo("reidlib: interrupted", err=True)
-        sys.exit(130)
+        _fail("interrupted", 130)
+
+
+def _fail(message: str, status: int) -> None:
+    click.echo(f"reidlib: {' '.join(message.splitlines())}", err=True)
+    sys.exit(status)

@@ -23,6 +23,8 @@ def check_settings(constructor: Callable[..., Any], settings: Mapping[str, Any])
         kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
         if set(kinds) <= set(KINDS) and not any(_suits(value, kind) for kind in kinds):
             raise ReidError(f"{name} must be {' or '.join(KINDS[kind] for kind in kinds)}, not {value!r}")
+        if name == "random_state" and isinstance(value, Integral) and not 0 <= int(value) < 2**32:
+            raise ReidError(f"random_state must lie between 0 and 2**32 - 1, not {value}")
 
 
 def _suits(value: Any, kind: type) -> bool:

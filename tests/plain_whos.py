@@ -35,4 +35,5 @@ def hog(image):
 
 
 def plain_whos(image):
-    return np.sqrt(np.concatenate([colour(image).ravel(), hog(image).ravel()]))
+    halves = colour(image).ravel(), hog(image).ravel()
+    return np.sqrt(np.concatenate([half / (half.sum() or 1) / 2 for half in halves]))

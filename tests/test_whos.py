@@ -39,6 +39,11 @@ def test_rows_are_float32_and_do_not_depend_on_the_batch():
     np.testing.assert_array_equal(rows[1:2], WHOS()(images[1:2]))
 
 
+def test_colour_and_gradients_weigh_the_same():
+    halves = np.split(WHOS()(noise(0)[None])[0], [COLOUR])
+    assert [half @ half for half in halves] == pytest.approx([0.5, 0.5], abs=1e-5)
+
+
 def test_colours_ignore_mirroring_and_the_corners():
     image = noise(0)
     changed = image[:, ::-1].copy()

@@ -49,7 +49,7 @@ def score_ranking(
         raise ReidError(f"distances must be real numbers, not {distances.dtype}")
     if max_rank < 1:
         raise ReidError(f"max_rank must be at least 1, not {max_rank}")
-    distances = distances if distances.dtype == np.float32 else distances.astype(float, copy=False)
+    distances = np.asarray(distances, np.float32 if distances.dtype == np.float32 else float, order="C")
     people = _shared_codes("people", probe_people, gallery_people, distances.shape)
     if probe_cameras is None and gallery_cameras is None:
         probe_cameras, gallery_cameras = np.zeros_like(people[0]), np.ones_like(people[1])
@@ -58,10 +58,9 @@ def score_ranking(
     starts, stops = (np.searchsorted(people[1][by_person], people[0], side) for side in ("left", "right"))
     hits, ap = np.zeros(max_rank), np.full(len(distances), np.nan)
     for i, row in enumerate(distances):
-        ordered = np.sort(row)  # sorting values is many times faster than sorting indices
-        if np.isnan(ordered[-1]):
+        if np.isnan(row.min()):
             raise ReidError(f"the distances of probe {i} hold NaN; check the features and the fitted model")
-        ap[i] = _score_probe(row, ordered, by_person[starts[i] : stops[i]], cameras[0][i], cameras[1], hits)
+        ap[i] = _score_probe(row, by_person[starts[i] : stops[i]], cameras[0][i], cameras[1], hits)
     if np.isnan(ap).all():
         raise ReidError("no probe has a true match in another camera; check the person and camera ids")
     return Ranking(hits / np.isfinite(ap).sum(), ap)
@@ -84,15 +83,16 @@ def _shared_codes(
 
 @numba.njit(cache=True, nogil=True)
 def _score_probe(
-    row: np.ndarray, ordered: np.ndarray, own: np.ndarray, camera: int, cameras: np.ndarray, hits: np.ndarray
+    row: np.ndarray, own: np.ndarray, camera: int, cameras: np.ndarray, hits: np.ndarray
 ) -> float:
     """Add one probe's CMC to `hits`, and return its average precision. `own` indexes its person's items."""
-    true, ignored = np.sort(row[own[cameras[own] != camera]]), np.sort(row[own[cameras[own] == camera]])
+    true, ignored = np.sort(row[own[cameras[own] != camera]]), row[own[cameras[own] == camera]]
     found, total = 0, 0.0
     while found < len(true):  # one pass for each group of equal distances that holds a true match
         d = true[found]
-        before = np.searchsorted(ordered, d) - np.searchsorted(ignored, d)
-        size = np.searchsorted(ordered, d, side="right") - np.searchsorted(ignored, d, side="right") - before
+        before, size = _count(row, d)
+        ignored_before, ignored_size = _count(ignored, d)
+        before, size = before - ignored_before, size - ignored_size
         right = np.searchsorted(true, d, side="right") - found
         others = (right - 1) / max(size - 1, 1)  # given one true match, the chance that another place has one
         for j in range(size):
@@ -104,3 +104,13 @@ def _score_probe(
                 hits[before + j] += 1 - missed
         found += right
     return total / found if found else np.nan
+
+
+@numba.njit(cache=True, nogil=True)
+def _count(row: np.ndarray, d: float) -> tuple[int, int]:
+    """How many values are below `d`, and how many equal it. A pass for each true match beats a sort."""
+    below = equal = np.int32(0)  # 32-bit counts fill the vector lanes
+    for j in range(len(row)):
+        below = np.int32(below + (row[j] < d))
+        equal = np.int32(equal + (row[j] == d))
+    return int(below), int(equal)

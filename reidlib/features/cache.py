@@ -19,7 +19,7 @@ STARTED = time.time()
 
 
 def cached(compute: Callable[[], np.ndarray], code: object, *key: object) -> np.ndarray:
-    """Return `compute()`, from the cache if `key`, which holds every input, and `code`'s source are unchanged.
+    """Return `compute()`, from the cache if `key` (every input) and the source of `code` are unchanged.
 
     `code` is a function or an instance. It is not cached if it has no source file (a class in a notebook), or
     if the file was edited after this process started, since either version may be the one that runs.

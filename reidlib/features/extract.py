@@ -15,7 +15,7 @@ BATCH = 32
 
 
 class Footage:
-    """A tracklet as it is now: its pictures are hashed once, so make a new one if the files may have changed."""
+    """A tracklet as it is now: its pictures are hashed once, so make a new one if the files change."""
 
     def __init__(self, tracklet: Tracklet, step_frames: tuple[float, float] = (10.0, 20.0)) -> None:
         self.tracklet, self.step_frames = tracklet, step_frames
@@ -30,7 +30,7 @@ class Footage:
         return find_cycles(self.energy(), self.step_frames)
 
     def spans(self, rows: str) -> list[range]:
-        """The frames behind each row: "cycles", "frames" or "whole". With no cycle, the tracklet is used whole."""
+        """The frames behind each row: "cycles", "frames" or "whole". With no cycle, it is used whole."""
         n = len(self.tracklet)
         ways: dict[str, Callable[[], list[range]]] = {
             "cycles": lambda: [range(start, stop) for start, _, stop in self.cycles().tolist()],

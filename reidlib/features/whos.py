@@ -1,6 +1,6 @@
 """WHOS: weighted histograms of overlapping stripes (Lisanti et al., TPAMI 2015), which PHDL calls WHOSE.
 
-The authors released features but no extractor, so this follows their description and cannot match bit for bit.
+The authors released features but no extractor, so this follows their description and cannot match exactly.
 """
 
 from dataclasses import dataclass
