@@ -1,6 +1,7 @@
 """Linear algebra that several methods share. Samples are rows."""
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 
 from reidlib.methods.samples import Samples
 
@@ -60,3 +61,25 @@ class Span:
         """Turn (rank, k) directions in these coordinates into (dimensions, k) directions in feature space."""
         combined = self._axes @ directions
         return (combined.T @ self._X).T if self._wide else combined
+
+
+class TriangularSpan:
+    """A `Span` on arbitrary axes, by pivoted Cholesky: several times quicker, for wide X of many rows."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        self._X, gram = X, X @ X.T
+        factor, pivots, rank, _ = lapack.dpstrf(gram, tol=1e-10 * gram.diagonal().max(), lower=True)
+        factor = np.tril(factor[:, :rank])
+        self._rows, self._triangle = pivots[:rank] - 1, factor[:rank]
+        self.coordinates = factor[np.argsort(pivots)]
+
+    def lift(self, directions: np.ndarray) -> np.ndarray:
+        """Turn (rank, k) directions in these coordinates into (dimensions, k) directions in feature space."""
+        combined = np.zeros((len(self._X), directions.shape[1]))
+        combined[self._rows] = solve_triangular(self._triangle, directions, lower=True, trans="T")
+        return (combined.T @ self._X).T
+
+
+def any_span(X: np.ndarray) -> Span | TriangularSpan:
+    """The cheapest coordinates, for a method whose answer does not depend on the axes."""
+    return TriangularSpan(X) if X.shape[1] > len(X) else Span(X)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.linalg import Span, mean_distances, normalise_rows
+from reidlib.methods.linalg import Span, any_span, mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import TERMS, Solver, ridge, smallest_safe_lambda
 from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.samples import Samples
@@ -106,7 +106,8 @@ class PHDL(Matcher):
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         self._check_settings()
         self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
-        images, videos = Span(probe.features), Span(gallery.features)
+        images = Span(probe.features)  # random atoms are drawn on these axes, or on those of W
+        videos = any_span(gallery.features) if self.project else Span(gallery.features)
         solver = Solver(
             probe.with_features(images.coordinates),
             gallery.with_features(videos.coordinates),

@@ -67,28 +67,29 @@ class Solver:
         self.weights = 1 / videos.sizes[videos.items]  # the 1 / n_i of each cycle
         self.project = n_components is not None
         self.Z = self.Y  # W^T Y
+        self.start: np.ndarray | None = None  # W, until Eq. 12 replaces it
         if n_components is not None:
             self.P_weights = self.weights if weighted_scatter else np.ones_like(self.weights)
-            energies = np.einsum("ij,ij->i", self.Y, self.Y)  # Y Y^T is diagonal on principal axes
             scatter = self._scatter(self.weights)
             P = scatter if weighted_scatter else self._scatter(self.P_weights)
-            self.L = np.linalg.cholesky(alpha * P + np.diag(energies + lam))  # Eq. 12 inverts L L^T
+            self.L = np.linalg.cholesky(self.Y @ self.Y.T + alpha * P + lam * np.eye(len(P)))  # for Eq. 12
             self.half = solve_triangular(self.L, self.Y, lower=True, check_finite=False)
             self.G = self.half.T @ self.half  # so that Eq. 12 gives W^T Y = D_V B G
-            self.start: np.ndarray | None = self._start_projection(scatter, energies, n_components)
-            self.Z = self.start.T @ self.Y
+            self.start, self.Z = self._start_projection(scatter, n_components)
         self.rotation = np.eye(len(self.Z))  # W and D_V are held in these axes; see update_projection
         self.D_I, self.D_V = (normalise_rows(rng.normal(size=(n_atoms, len(S)))).T for S in (self.X, self.Z))
         self.A = ridge(self.D_I, self.D_I.T @ self.X, lam)  # Eq. 3
         self.B = ridge(self.D_V, self.D_V.T @ self.Z, lam)  # Eq. 4
 
-    def _start_projection(self, scatter: np.ndarray, energies: np.ndarray, size: int) -> np.ndarray:
+    def _start_projection(self, scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
         """Eq. 2, made unique: stay in the span, and where videos do not vary, take most energy first."""
         values, V = np.linalg.eigh(scatter)
-        flat = values <= 1e-10 * energies.max()
-        V[:, flat] = V[:, flat] @ np.linalg.eigh((V[:, flat].T * energies) @ V[:, flat])[1][:, ::-1]
-        W = V[:, :size] * canonical_signs(V[:, :size])
-        return np.pad(W, ((0, 0), (0, size - W.shape[1])))  # further columns would see no data
+        flat = values <= 1e-12 * _square(self.Y)
+        seen = V[:, flat].T @ self.Y
+        V[:, flat] = V[:, flat] @ np.linalg.eigh(seen @ seen.T)[1][:, ::-1]
+        W, Z = V[:, :size], V[:, :size].T @ self.Y
+        signs, spare = canonical_signs(Z.T), size - len(Z)  # further columns would see no data
+        return np.pad(W * signs, ((0, 0), (0, spare))), np.pad(Z * signs[:, None], ((0, spare), (0, 0)))
 
     def _scatter(self, weights: np.ndarray) -> np.ndarray:
         deviations = self._deviations(self.Y) * np.sqrt(weights)
