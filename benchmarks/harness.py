@@ -11,7 +11,7 @@ YARDSTICK_THEN = 2.04  # seconds, on the machine and the day that the peers were
 
 
 class Row(NamedTuple):
-    """Our cost beside a peer's, or beside a limit. The target is met if `peer / ours` is at least `target`."""
+    """Our cost beside a peer's or a limit. The target is met if `peer / ours` is at least `target`."""
 
     work: str
     ours: float
