@@ -13,7 +13,7 @@ from reidlib.methods.dictionary import admm, coordinate_descent
 from reidlib.methods.phdl_solver import smallest_safe_lambda
 from reidlib.reference import phdl as paper
 
-SAFE = paper.Weights(lam=0.1)
+SAFE = paper.Weights(lam=0.2)
 STEPS = {"admm": paper.admm, "exact": paper.atom_by_atom}
 
 
@@ -56,7 +56,7 @@ def literal_run(model, data):
         pytest.param({"n": 2}, {"lam": 0.3}, id="two people"),
         pytest.param({}, {"alpha": 2.0, "beta": 0.3, "lam": 0.2, "eta": 0.4}, id="other weights"),
         pytest.param({}, {"weighted_scatter": True}, id="weighted scatter"),
-        pytest.param({}, {"dictionary_step": "exact", "lam": 0.1}, id="exact dictionaries"),
+        pytest.param({}, {"dictionary_step": "exact", "lam": 0.2}, id="exact dictionaries"),
         pytest.param({}, {"project": False}, id="PHDL-W"),
         pytest.param({}, {"project": False, "n_atoms": 14}, id="PHDL-W with more atoms than people"),
     ],
@@ -74,6 +74,25 @@ def test_fast_equals_literal(shape, settings, max_iter):
     expected = paper.distances(states[-1], *paper.as_columns(*model.scale(*test)), model.lam)
     assert_allclose(model.distances(*test), expected, **tolerance)
     assert_allclose(model.set_params(distance="mean").distances(*test), expected / test[1].sizes, **tolerance)
+
+
+def test_unit_codes_are_the_literal_codes_at_length_one():
+    model, test = published(lam=0.2, distance="mean", unit_codes=True).fit(*people(0)), people(1)
+    (D_I, D_V, W), (X, Z) = paper.model_of(model), paper.as_columns(*model.scale(*test))
+    A, *G = (M / np.linalg.norm(M, axis=0) for M in [paper.eq3(D_I, X, 0.2), *paper.eq4(D_V, W, Z, 0.2)])
+    assert_allclose(model.distances(*test), [[paper.dis(a, G_i) for G_i in G] for a in A.T], atol=1e-10)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("cycles", [(1, 2), (2, 3), (1, 5)])
+@pytest.mark.parametrize("project", [True, False])
+def test_the_start_depends_neither_on_the_axes_nor_on_the_order_of_people(seed, cycles, project):
+    rng, data, moved = np.random.default_rng(seed), people(seed, cycles=cycles), []
+    for side in data:
+        turn = np.linalg.qr(rng.normal(size=2 * side.features.shape[1:]))[0]
+        moved.append(Samples(side.features[::-1] @ turn, side.people[::-1], side.items[::-1]))
+    before, after = (published(project=project, max_iter=3).fit(*d).distances(*d) for d in (data, moved))
+    assert_allclose(after[::-1, ::-1], before, rtol=1e-6)
 
 
 def test_literal_fit_runs_algorithm_1_from_the_papers_start():
@@ -109,8 +128,9 @@ def test_each_literal_update_is_stationary_for_eq1_with_n_beta(seed):
 @pytest.mark.parametrize("step", ["exact", "descent"])
 @pytest.mark.parametrize("settings", [{}, {"n_atoms": 14}, {"project": False}])
 def test_feasible_steps_never_raise_the_objective(seed, step, settings):
-    model = published(lam=0.1, weighted_scatter=True, dictionary_step=step, **settings).fit(*people(seed))
+    model = published(lam=0.2, weighted_scatter=True, dictionary_step=step, **settings).fit(*people(seed))
     total = model.history_["total"].to_numpy()
+    assert model.bounded_
     assert np.diff(total).max() < 1e-10
     assert 0 < total[-1] < total[0] / 2
     for D in (model.image_dictionary_, model.video_dictionary_):
@@ -187,12 +207,12 @@ def test_divergence_is_an_error_and_never_nan():
 
 @pytest.mark.parametrize("tol", [0.1, 0.003])
 def test_fitting_stops_at_the_first_small_change(tol):
-    model = published(lam=0.1, tol=tol, max_iter=500).fit(*people(0))
+    model = published(lam=0.2, tol=tol, max_iter=500).fit(*people(0))
     change = model.history_["total"].pct_change().abs().to_numpy()[1:]
     assert model.converged_
     assert model.n_iter_ == len(change)
     assert change[-1] < tol <= change[:-1].min()
-    cut_short = published(lam=0.1, tol=tol, max_iter=model.n_iter_ - 1).fit(*people(0))
+    cut_short = published(lam=0.2, tol=tol, max_iter=model.n_iter_ - 1).fit(*people(0))
     assert not cut_short.converged_
     assert_allclose(cut_short.history_, model.history_.iloc[:-1])
 
@@ -211,7 +231,7 @@ def test_the_mean_distance_ignores_how_often_a_video_repeats():
     rows = np.concatenate([np.arange(len(gallery.items)), np.flatnonzero(gallery.items == 0)])
     longer = Samples(gallery.features[rows], items=gallery.items[rows])
     for distance, factor in (("mean", 1), ("sum", 2)):
-        model = published(lam=0.1, distance=distance).fit(*people(0))
+        model = published(lam=0.2, distance=distance).fit(*people(0))
         assert_allclose(model.distances(probe, longer)[:, 0], factor * model.distances(probe, gallery)[:, 0])
 
 
