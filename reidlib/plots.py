@@ -16,6 +16,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import ScaledTranslation
 
 PALETTE = sns.color_palette("colorblind").as_hex()
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE
@@ -101,7 +102,16 @@ def lines(
 def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: Any) -> Axes:
     """The CMC curves that `curves` gives, up to rank `top`."""
     defaults = {"ylabel": "matching rate (%)", "ylim": (0, 101), "xticks": [1, *range(5, top + 1, 5)]}
-    return lines(table[table["rank"] <= top], "rank", ax=ax, **(defaults | labels))
+    ax = ax or panels(size=(3.5, 2.8 + 0.09 * table["method"].nunique()))[1]
+    return legend_below(lines(table[table["rank"] <= top], "rank", ax=ax, **(defaults | labels)))
+
+
+@theme()
+def legend_below(ax: Axes, columns: int = 2) -> Axes:
+    """Move the legend under the axes, where it hides no curve."""
+    under = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, ncols=columns)
+    return ax
 
 
 @theme()
@@ -121,7 +131,7 @@ def intervals(
         shift = 0.5 * ((position + 0.5) / len(groups) - 0.5) if by else 0
         look, heights = style(label, position), np.array([places[name] for name in rows[y]]) + shift
         ax.hlines(heights, rows["low"], rows["high"], color=look["color"])
-        ax.plot(rows["mean"], heights, label=plain(label), **(look | {"linestyle": "", "markersize": 5}))
+        ax.plot(rows["mean"], heights, look["marker"], color=look["color"], markersize=5, label=plain(label))
     if reference is not None:
         ax.axvline(reference, color=".3", linewidth=0.8)
     if by:

@@ -33,7 +33,8 @@ JOBS = [
 
 def select(names: Sequence[str]) -> list[Job]:
     """The jobs for the named data sets and notebooks. With no data set named, those that are present."""
-    datasets, notebooks = (dict.fromkeys(job[field] for job in JOBS) for field in (0, 1))
+    datasets = dict.fromkeys(job.dataset for job in JOBS)
+    notebooks = dict.fromkeys(job.notebook for job in JOBS)
     for name in names:
         choose("data set or notebook", name, datasets | notebooks)
     present = {name for name in datasets if not vacant(data_root() / name.removesuffix("-stills"))}
