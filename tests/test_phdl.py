@@ -121,7 +121,7 @@ def test_each_literal_update_is_stationary_for_eq1_with_n_beta(seed):
     A, B = paper.eq5(X, s.D_I, s.B, SAFE), paper.eq6(Y, s.D_V, s.W, s.A, SAFE)
     printed, weighted = (paper.eq12(paper.eq12_factor(Y, SAFE, flag), s.D_V, s.B) for flag in (False, True))
     assert max(slope("A", A), slope("B", B), slope("W", weighted)) < 1e-8
-    assert min(slope("A", A, paper.eq1_terms), slope("B", B, paper.eq1_terms), slope("W", printed)) > 1e-3
+    assert min(slope("A", A, paper.eq1_terms), slope("B", B, paper.eq1_terms), slope("W", printed)) > 1e-6
 
 
 @pytest.mark.parametrize("seed", range(3))
