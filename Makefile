@@ -47,8 +47,8 @@ refresh: $(ENV) ## rewrite the notebooks' stored outputs (NOTEBOOKS="05_phdl_con
 figures: $(ENV) ## regenerate figures/ from the benchmarks present (ONLY="ward 05_phdl_convergence" for some)
 	$(RUN) -m reidlib.workflow.figures $(ONLY)
 
-benchmark: $(ENV) ## time the library against its targets
-	$(RUN) benchmarks/speed.py
+benchmark: $(ENV) ## time the library against its targets (ONLY="whos" for some)
+	$(RUN) benchmarks/speed.py $(ONLY)
 
 # --inexact keeps whatever else the user has installed in .venv.
 .venv/.synced: pyproject.toml uv.lock | .tools/bin/uv

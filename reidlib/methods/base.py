@@ -1,7 +1,7 @@
 """The contract that every method keeps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from reidlib.errors import ReidError, choose
 from reidlib.methods.linalg import normalise_rows
 from reidlib.methods.samples import Samples
+from reidlib.settings import check_settings
 
 
 class Matcher(BaseEstimator, ABC):
@@ -27,6 +28,7 @@ class Matcher(BaseEstimator, ABC):
     heterogeneous: ClassVar[bool] = False  # whether the two sides may have different descriptors
     video_rows: ClassVar[str] = "cycles"  # what a row of a video should be: "cycles", "frames" or "whole"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # what cross-validation tries; the defaults are among it
     scaling: str = "view"
 
     @classmethod
@@ -38,6 +40,7 @@ class Matcher(BaseEstimator, ABC):
 
     def fit(self, probe: Samples, gallery: Samples) -> Self:
         """Learn from the two cameras' samples of the training people."""
+        check_settings(type(self).__init__, self.get_params(deep=False))
         _require_finite(probe, gallery)
         shared = len(set(probe.item_people.tolist()) & set(gallery.item_people.tolist()))
         if shared < 2:
