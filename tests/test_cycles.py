@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reidlib.data.simulator import simulate
+from reidlib.data.simulator import _scene, simulate
 from reidlib.errors import ReidError
 from reidlib.features.cycles import find_cycles, flow_energy, regulate
 
@@ -19,10 +19,15 @@ def walks():
     ]
 
 
+def in_full_view(truth):
+    return not len(_scene(truth.seed, truth.person, truth.camera).obstacles)
+
+
 def test_cycles_recover_the_simulated_period(walks):
-    errors = [abs(np.mean(cycles[:, 2] - cycles[:, 0]) - truth.period) for truth, cycles in walks]
+    errors = np.array([abs(np.mean(c[:, 2] - c[:, 0]) - truth.period) for truth, c in walks])
     assert np.median(errors) < 0.3
-    assert np.max(errors) < 1.2
+    assert np.mean(errors < 1.2) >= 0.95  # an obstacle can hide the legs
+    assert errors[[in_full_view(truth) for truth, _ in walks]].max() < 1.2
 
 
 @pytest.mark.parametrize(("column", "phase"), [(0, 0), (1, 0.5), (2, 0)])
@@ -30,7 +35,8 @@ def test_cycles_start_with_legs_apart_and_peak_as_they_cross(walks, column, phas
     steps = np.concatenate([(c[:, column] - truth.offset) / truth.period - phase for truth, c in walks])
     errors = np.abs(steps - np.round(steps))
     assert np.median(errors) < 0.06
-    assert errors.max() < 0.2
+    assert np.mean(errors < 0.2) >= 0.95
+    assert errors[[in_full_view(truth) for truth, cycles in walks for _ in cycles]].max() < 0.2
 
 
 def test_cycles_of_a_known_profile():

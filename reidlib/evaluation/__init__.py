@@ -3,11 +3,13 @@
 from reidlib.evaluation.protocol import Experiment, Trial
 from reidlib.evaluation.ranking import Ranking, score_ranking
 from reidlib.evaluation.results import curves, display_table, evaluate, paired, summarise
+from reidlib.evaluation.tuning import Tuned
 
 __all__ = [
     "Experiment",
     "Ranking",
     "Trial",
+    "Tuned",
     "curves",
     "display_table",
     "evaluate",

@@ -18,6 +18,7 @@ from sklearn.base import clone
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation.protocol import Experiment, Trial
 from reidlib.evaluation.ranking import score_ranking
+from reidlib.evaluation.tuning import Tuned
 from reidlib.methods import Matcher
 from reidlib.parallel import parallel_map, progress
 
@@ -25,17 +26,19 @@ RANKS = [f"rank{k}" for k in range(1, 51)]
 HEADLINE = ["rank1", "rank5", "rank10", "rank20", "map"]
 
 
-def score_trial(method: Matcher, trial: Trial) -> dict[str, Any]:
+def score_trial(method: Matcher | Tuned, trial: Trial) -> dict[str, Any]:
     """Fit a fresh copy of the method on the training people, and score it on the test people."""
     start = time.thread_time()
     model = clone(method).fit(*trial.train)
     probe, gallery = trial.test
     ranking = score_ranking(model.distances(probe, gallery), probe.item_people, gallery.item_people)
     scores = dict(zip(RANKS, 100 * ranking.cmc, strict=True)) | {"map": 100 * ranking.map}
+    if isinstance(model, Tuned):
+        scores["chosen"] = " ".join(f"{name}={value}" for name, value in model.chosen_.items()) or "as given"
     return scores | {"bounded": getattr(model, "bounded_", True), "seconds": time.thread_time() - start}
 
 
-def evaluate(experiment: Experiment, methods: Mapping[str, Matcher]) -> pd.DataFrame:
+def evaluate(experiment: Experiment, methods: Mapping[str, Matcher | Tuned]) -> pd.DataFrame:
     """Score each named method on every split. `bounded` is False where a fit's objective had no minimum."""
     if not methods:
         raise ReidError("there is no method to evaluate; name at least one")

@@ -12,6 +12,8 @@ from reidlib.methods.linalg import normalise_rows
 from reidlib.methods.samples import Samples
 from reidlib.settings import check_settings
 
+Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]  # as scikit-learn's ParameterGrid
+
 
 class Matcher(BaseEstimator, ABC):
     """`fit(probe, gallery)` on training people, then `distances(probe, gallery)` on anyone.
@@ -28,7 +30,7 @@ class Matcher(BaseEstimator, ABC):
     heterogeneous: ClassVar[bool] = False  # whether the two sides may have different descriptors
     video_rows: ClassVar[str] = "cycles"  # what a row of a video should be: "cycles", "frames" or "whole"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {}  # what cross-validation tries; the defaults are among it
+    grid: ClassVar[Grid] = {}  # what cross-validation tries; the defaults are among it
     scaling: str = "view"
 
     @classmethod

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from reidlib.errors import ReidError, choose
-from reidlib.methods.base import Matcher, require
+from reidlib.methods.base import Grid, Matcher, require
 from reidlib.methods.linalg import Span, any_span, mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import TERMS, Solver, ridge, smallest_safe_lambda
 from reidlib.methods.residual import explained_axes, residual_distances
@@ -51,6 +51,12 @@ class PHDL(Matcher):
         "published": AS_PRINTED | ILIDS_VID,
         "published-prid2011": AS_PRINTED | PRID_2011,
     }
+    grid: ClassVar[Grid] = (  # the four weights that the paper cross-validates, one at a time
+        {"alpha": (10.0, 1.0)},
+        {"beta": (0.2, 3.2)},
+        {"eta": (0.0,)},
+        {"lam": (0.5,)},
+    )
 
     def __init__(
         self,

@@ -1,0 +1,75 @@
+"""Choose a method's settings by cross-validation over the training people."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import ParameterGrid
+
+from reidlib.errors import ReidError
+from reidlib.evaluation.ranking import score_ranking
+from reidlib.methods.base import Grid, Matcher, require
+from reidlib.methods.folds import Sides, person_folds
+from reidlib.methods.samples import Samples
+
+
+class Tuned(BaseEstimator):
+    """A method that tries each candidate on held-out training people, and refits the best on all of them.
+
+    Without a `grid` it takes the method's own, less any setting that was changed from its default. The best
+    has the highest mAP, which is steadier than rank 1 on a small fold; a tie goes to the settings as given.
+    A candidate that the method refuses, such as an unbounded PHDL, is left out.
+    """
+
+    def __init__(
+        self, method: Matcher, grid: Grid | None = None, folds: int = 5, random_state: int = 0
+    ) -> None:
+        self.method = method
+        self.grid = grid
+        self.folds = folds
+        self.random_state = random_state
+
+    @property
+    def video_rows(self) -> str:
+        return self.method.video_rows
+
+    @property
+    def bounded_(self) -> bool:
+        return getattr(self.best_, "bounded_", True)
+
+    def candidates(self) -> list[dict[str, Any]]:
+        """The changes to try, starting with none."""
+        given, defaults = self.method.get_params(), type(self.method)().get_params()
+        found: list[dict[str, Any]] = [{}]
+        for point in ParameterGrid(self.method.grid if self.grid is None else self.grid):
+            require(point.keys() <= given.keys(), f"the grid names a setting outside {', '.join(given)}")
+            free = [name for name in point if self.grid is not None or given[name] == defaults[name]]
+            if (changes := {name: point[name] for name in free if point[name] != given[name]}) not in found:
+                found.append(changes)
+        return found
+
+    def fit(self, probe: Samples, gallery: Samples) -> Self:
+        """Afterwards `trials_` has each candidate's held-out mAP, `chosen_` the best, and `best_` its model."""
+        candidates = self.candidates()
+        scores = np.full(len(candidates), np.nan)
+        if len(candidates) > 1:
+            folds = person_folds(probe, gallery, self.folds, self.random_state)
+            scores = np.mean(
+                [[self._score(changes, *fold) for changes in candidates] for fold in folds], axis=0
+            )
+        self.trials_ = pd.DataFrame({"changes": candidates, "map": scores})
+        self.chosen_ = candidates[np.nan_to_num(scores).round(9).argmax()]
+        self.best_ = clone(self.method).set_params(**self.chosen_).fit(probe, gallery)
+        return self
+
+    def distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        require(hasattr(self, "best_"), "this Tuned has not been fitted; call fit(probe, gallery) first")
+        return self.best_.distances(probe, gallery)
+
+    def _score(self, changes: dict[str, Any], fitting: Sides, held: Sides) -> float:
+        try:
+            distances = clone(self.method).set_params(**changes).fit(*fitting).distances(*held)
+        except ReidError:
+            return np.nan
+        return 100 * score_ranking(distances, held[0].item_people, held[1].item_people).map

@@ -1,0 +1,31 @@
+"""Folds over training people, for choosing settings without touching the test people."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from reidlib.methods.base import require
+from reidlib.methods.samples import Samples
+
+Sides = tuple[Samples, Samples]
+
+
+def person_folds(
+    probe: Samples, gallery: Samples, folds: int, seed: int = 0
+) -> Iterator[tuple[Sides, Sides]]:
+    """Yield (fitting, held-out) samples. Each person seen on both sides is held out once.
+
+    A fold holds at least 2 people, so there may be fewer folds than asked. People are dealt in an order that
+    comes from their features, so neither their names nor the order of the rows matters.
+    """
+    rng = np.random.default_rng(seed)
+    marks = (
+        pd.Series(probe.features @ rng.normal(size=probe.features.shape[1])).groupby(probe.row_people).max()
+    )
+    people = marks[marks.index.isin(gallery.row_people)].sort_values(kind="stable").index.to_numpy()
+    require(folds >= 2, f"folds must be at least 2, not {folds}")
+    require(len(people) >= 4, f"cross-validation needs 4 training people on both sides, not {len(people)}")
+    for held in np.array_split(rng.permutation(people), min(folds, len(people) // 2)):
+        rest = (side.of(side.item_people[~np.isin(side.item_people, held)]) for side in (probe, gallery))
+        yield (next(rest), next(rest)), (probe.of(held), gallery.of(held))
