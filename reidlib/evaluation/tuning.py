@@ -50,7 +50,7 @@ class Tuned(BaseEstimator):
         return found
 
     def fit(self, probe: Samples, gallery: Samples) -> Self:
-        """Afterwards `trials_` has each candidate's held-out mAP, `chosen_` the best, and `best_` its model."""
+        """Leaves each candidate's held-out mAP in `trials_`, the best in `chosen_`, its model in `best_`."""
         candidates = self.candidates()
         scores = np.full(len(candidates), np.nan)
         if len(candidates) > 1:
