@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from reidlib.data import Dataset, Tracklet, load
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
-from reidlib.features import Descriptor, Footage, make_descriptors
+from reidlib.features import STFV3D, WHOS, Descriptor, Footage, feature_names, make_descriptors
 from reidlib.methods import Samples
 from reidlib.parallel import parallel_map
 
@@ -29,6 +30,9 @@ class Experiment:
     In each split the probe is one frame, drawn afresh, from each tracklet of the first camera. The gallery
     is the videos of the second. `cameras` is a pair or a text such as "1,2". `splits` is a number or a file;
     0 takes the usual number, which is 10, or 3 on the simulator.
+
+    `features` names the videos' descriptors, such as "whos+stfv3d". A still has no STFV3D, so the images get
+    the others, or WHOS if there is no other.
     """
 
     def __init__(
@@ -40,7 +44,11 @@ class Experiment:
         splits: int | str | Path = 10,
         seed: int = 0,
     ) -> None:
-        self.descriptors = make_descriptors(features)
+        self._video_descriptors = make_descriptors(features)
+        self._stfv3d = isinstance(features, str) and "stfv3d" in feature_names(features)
+        if not (self._video_descriptors or self._stfv3d):
+            raise ReidError("no descriptor was given; name one, such as whos")
+        self.descriptors = self._video_descriptors or [WHOS()]
         self.dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
         self.cameras = camera_pair(cameras or self.dataset.cameras)
         if seed < 0:
@@ -53,8 +61,8 @@ class Experiment:
             parallel_map(self._open, [t for t in self.dataset.view(c) if t.person in people], "reading")
             for c in self.cameras
         )
-        self._stills: list[np.ndarray] = []
-        self._galleries: dict[str, Samples] = {}
+        self._stills: list[list[np.ndarray]] = []
+        self._galleries: dict[str, list[list[np.ndarray]]] = {}
 
     def _open(self, tracklet: Tracklet) -> Footage:
         return Footage(tracklet, self.dataset.step_frames)
@@ -62,11 +70,12 @@ class Experiment:
     def settings(self) -> dict[str, Any]:
         """What was run, and on exactly which pictures."""
         content = sorted((f.tracklet.camera, f.tracklet.person, f.digest) for f in self.probes + self.videos)
+        names = [type(descriptor).__name__.lower() for descriptor in self._video_descriptors]
         return {
             "dataset": self.dataset.name,
             "kind": "synthetic" if self.dataset.synthetic else "measured",
             "data_digest": hashlib.sha256(repr(content).encode()).hexdigest(),
-            "features": "+".join(type(descriptor).__name__.lower() for descriptor in self.descriptors),
+            "features": "+".join(names + ["stfv3d"] * self._stfv3d),
             "cameras": list(self.cameras),
             "videos": len(self.videos),
             "splits": len(self.splits),
@@ -83,35 +92,59 @@ class Experiment:
         """The number of gallery videos in which no walking cycle was found."""
         return sum(parallel_map(lambda video: not len(video.cycles()), self.videos, "cycles"))
 
+    @cached_property
+    def stfv3d_models(self) -> list[STFV3D]:
+        """Each split's STFV3D, fitted on both cameras' videos of its training people."""
+        footage = self.probes + self.videos
+        return [STFV3D.fit(f for f in footage if f.tracklet.person in split.train) for split in self.splits]
+
     def trial(self, index: int, video_rows: str = "cycles") -> Trial:
         """The samples of one split, with a row for each of a video's "cycles" or "frames", or the "whole"."""
-        probe, gallery, split = self._probe(index), self._gallery(video_rows), self.splits[index]
+        gallery, probe, split = self._gallery(index, video_rows), self._probe(index), self.splits[index]
         return Trial(*((probe.of(people), gallery.of(people)) for people in (split.train, split.test)))
 
     def _probe(self, index: int) -> Samples:
-        def describe(footage: Footage) -> np.ndarray:
+        def describe(footage: Footage) -> list[np.ndarray]:
             frames, order = np.unique(self.probe_frames(footage.tracklet), return_inverse=True)
-            return self._describe(footage, [range(i, i + 1) for i in frames.tolist()])[order]
+            spans = [range(i, i + 1) for i in frames.tolist()]
+            return [footage.describe(descriptor, spans)[order] for descriptor in self.descriptors]
 
         self._stills = self._stills or parallel_map(describe, self.probes, "describing images")
-        return self._samples(self.probes, [rows[index : index + 1] for rows in self._stills])
+        parts = [[rows[[index]] for rows in still] for still in self._stills]
+        return _samples(self.probes, parts, _blocks(self.descriptors))
 
-    def _gallery(self, rows: str) -> Samples:
+    def _gallery(self, index: int, rows: str) -> Samples:
+        def describe(video: Footage) -> list[np.ndarray]:
+            spans = video.spans(rows)
+            return [video.describe(descriptor, spans) for descriptor in self._video_descriptors]
+
+        if self._stfv3d and rows == "frames":
+            raise ReidError("this method needs a row for each frame, and stfv3d has none; leave stfv3d out")
         if rows not in self._galleries:
-            described = parallel_map(
-                lambda v: self._describe(v, v.spans(rows)), self.videos, "describing videos"
-            )
-            self._galleries[rows] = self._samples(self.videos, described)
-        return self._galleries[rows]
+            self._galleries[rows] = parallel_map(describe, self.videos, "describing videos")
+        parts, blocks = self._galleries[rows], _blocks(self._video_descriptors)
+        if self._stfv3d:
+            encoded = self._encode(index, rows)
+            parts = [[*others, last] for others, last in zip(parts, encoded, strict=True)]
+            blocks += (encoded[0].shape[1],)
+        return _samples(self.videos, parts, blocks)
 
-    def _describe(self, footage: Footage, spans: list[range]) -> np.ndarray:
-        return np.hstack([footage.describe(descriptor, spans) for descriptor in self.descriptors])
+    def _encode(self, index: int, rows: str) -> list[np.ndarray]:
+        """Each video's STFV3D in one split. The other splits' rows wait on disk, not in memory."""
+        models = self.stfv3d_models
+        encoded = parallel_map(lambda v: models[index].encode(v, models), self.videos, "encoding videos")
+        return encoded if rows == "cycles" else [cycles.mean(axis=0, keepdims=True) for cycles in encoded]
 
-    def _samples(self, footage: list[Footage], rows: list[np.ndarray]) -> Samples:
-        items = np.repeat(np.arange(len(rows)), [len(r) for r in rows])
-        people = np.array([f.tracklet.person for f in footage])[items]
-        blocks = tuple(width for descriptor in self.descriptors for width in descriptor.blocks)
-        return Samples(np.vstack(rows), people, items, blocks)
+
+def _blocks(descriptors: list[Descriptor]) -> tuple[int, ...]:
+    return tuple(width for descriptor in descriptors for width in descriptor.blocks)
+
+
+def _samples(footage: list[Footage], parts: list[list[np.ndarray]], blocks: tuple[int, ...]) -> Samples:
+    """Stack `parts[i][j]`, the rows that descriptor j gives to tracklet i."""
+    items = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+    people = np.array([f.tracklet.person for f in footage])[items]
+    return Samples(np.block(parts), people, items, blocks)
 
 
 def camera_pair(cameras: str | Sequence[str]) -> tuple[str, str]:
