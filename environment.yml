@@ -32,6 +32,7 @@ dependencies:
   - threadpoolctl>=3.5
   - tqdm>=4.66
   # Development
+  - distributed>=2024.8
   - hatchling>=1.27
   - mypy>=1.13
   - pytest>=8.3
