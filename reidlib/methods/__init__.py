@@ -5,15 +5,40 @@ from typing import Any
 from reidlib.errors import choose
 from reidlib.methods.base import Matcher
 from reidlib.methods.euclidean import Euclidean
+from reidlib.methods.isr import ISR
+from reidlib.methods.kissme import KISSME
+from reidlib.methods.lerm import LERM
 from reidlib.methods.phdl import PHDL
+from reidlib.methods.psdml import PSDML
+from reidlib.methods.rdc import RDC
 from reidlib.methods.samples import Samples
+from reidlib.methods.xqda import XQDA
 from reidlib.settings import check_settings
 
-__all__ = ["METHODS", "PHDL", "Euclidean", "Matcher", "Samples", "make_method"]
+__all__ = [
+    "ISR",
+    "KISSME",
+    "LERM",
+    "METHODS",
+    "PHDL",
+    "PSDML",
+    "RDC",
+    "XQDA",
+    "Euclidean",
+    "Matcher",
+    "Samples",
+    "make_method",
+]
 
 METHODS: dict[str, type[Matcher]] = {
     "euclidean": Euclidean,
     "phdl": PHDL,
+    "kissme": KISSME,
+    "rdc": RDC,
+    "isr": ISR,
+    "xqda": XQDA,
+    "psdml": PSDML,
+    "lerm": LERM,
 }
 
 

@@ -83,3 +83,10 @@ class TriangularSpan:
 def any_span(X: np.ndarray) -> Span | TriangularSpan:
     """The cheapest coordinates, for a method whose answer does not depend on the axes."""
     return TriangularSpan(X) if X.shape[1] > len(X) else Span(X)
+
+
+def principal_axes(X: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """PCA: the mean row, and (dimensions, count) axes. There are fewer if the rows span fewer."""
+    centre = X.mean(axis=0)
+    span = Span(X - centre)
+    return centre, span.lift(np.eye(len(span.energies))[:, :count])

@@ -1,0 +1,77 @@
+"""PSDML: point-to-set distance metric learning (Zhu et al., ICCV 2013)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.svm import SVC
+
+from reidlib.methods.base import require
+from reidlib.methods.linalg import squared_norms
+from reidlib.methods.pairs import nearest_others
+from reidlib.methods.samples import Samples
+from reidlib.methods.sets import PointToSet
+
+
+class PSDML(PointToSet):
+    """r^T M r, where r is what a video's frames leave unexplained of an image, and an SVM learns M.
+
+    n_components: the size of the PCA.
+    ridge: of the regression of an image on a video's frames.
+    n_negatives: the nearest wrong videos that each training image is paired with.
+    C: the SVM's cost of a violation.
+    shrinkage: the share of M that is the identity, at equal traces. The release has none.
+    """
+
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"ridge": (0.3, 3.0), "shrinkage": (0.0, 0.5, 0.8)}
+
+    def __init__(
+        self,
+        n_components: int = 150,
+        *,
+        ridge: float = 3.0,
+        n_negatives: int = 2,
+        C: float = 100.0,
+        shrinkage: float = 0.5,
+        scaling: str = "view",
+    ) -> None:
+        self.n_components = n_components
+        self.ridge = ridge
+        self.n_negatives = n_negatives
+        self.C = C
+        self.shrinkage = shrinkage
+        self.scaling = scaling
+
+    def _fit(self, probe: Samples, gallery: Samples) -> None:
+        require(min(self.ridge, self.n_negatives, self.C) > 0, "ridge, n_negatives and C must be above 0")
+        require(0 <= self.shrinkage <= 1, f"shrinkage must lie between 0 and 1, not {self.shrinkage}")
+        self._fit_reduction(probe, gallery)
+        X, sets = self._reduce(probe, gallery)
+        matched = probe.row_people[:, None] == gallery.item_people
+        lengths = np.column_stack([squared_norms(set_residuals(X, S, self.ridge)) for S in sets])
+        paired = matched.copy()
+        np.put_along_axis(paired, nearest_others(lengths, matched, self.n_negatives), True, axis=1)
+        R = np.vstack([set_residuals(X[rows], S, self.ridge) for rows, S in zip(paired.T, sets, strict=True)])
+        values, vectors = np.linalg.eigh(svm_metric(R, ~matched.T[paired.T], self.C)[0])
+        values = np.maximum(values, 0)
+        values = (1 - self.shrinkage) * values / (values.mean() or 1) + self.shrinkage
+        self.metric_ = vectors * values @ vectors.T
+
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        X, sets = self._reduce(probe, gallery)
+        residuals = (set_residuals(X, S, self.ridge) for S in sets)
+        return probe.averager @ np.column_stack([np.sum(R @ self.metric_ * R, axis=1) for R in residuals])
+
+
+def set_residuals(X: np.ndarray, S: np.ndarray, ridge: float) -> np.ndarray:
+    """Each row of X, less its ridge regression on the rows of S."""
+    if len(S) > S.shape[1]:
+        S = np.linalg.qr(S, mode="r")  # the same regression from fewer rows
+    return X - X @ S.T @ np.linalg.inv(S @ S.T + ridge * np.eye(len(S))) @ S
+
+
+def svm_metric(R: np.ndarray, mismatched: np.ndarray, C: float) -> tuple[np.ndarray, float]:
+    """M and b of the widest margin: r^T M r + b is at least 1 for a mismatch, and at most -1 for a match."""
+    svm = SVC(C=C, kernel="precomputed", tol=1e-8).fit((R @ R.T) ** 2, mismatched)
+    support = R[svm.support_]
+    return support.T * svm.dual_coef_ @ support, svm.intercept_[0]

@@ -1,0 +1,119 @@
+"""RDC: relative distance comparison (Zheng, Gong and Xiang, TPAMI 2013)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from reidlib.methods.base import Matcher, require
+from reidlib.methods.linalg import squared_distances, squared_norms
+from reidlib.methods.pairs import nearest_others
+from reidlib.methods.samples import Samples
+
+
+class RDC(Matcher):
+    """The sum of (w . |x - y|)^2 over orthogonal vectors w, learned in turn so that matches come out nearer.
+
+    n_components: the most vectors to learn. It stops sooner once a vector no longer lowers the loss.
+    n_negatives: the nearest wrong gallery items that each match is compared with.
+    max_iter, tol: a vector's descent stops after this many steps, or once the loss falls by less than `tol`.
+
+    An item of several rows stands as their mean.
+    """
+
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (1, 10), "max_iter": (3, 10, 30)}
+
+    def __init__(
+        self,
+        n_components: int = 10,
+        *,
+        n_negatives: int = 10,
+        max_iter: int = 30,
+        tol: float = 1e-3,
+        scaling: str = "view",
+    ) -> None:
+        self.n_components = n_components
+        self.n_negatives = n_negatives
+        self.max_iter = max_iter
+        self.tol = tol
+        self.scaling = scaling
+
+    def _fit(self, probe: Samples, gallery: Samples) -> None:
+        counts = self.n_components, self.n_negatives, self.max_iter
+        require(min(counts) >= 1, "n_components, n_negatives and max_iter must be at least 1")
+        require(self.tol >= 0, f"tol must be at least 0, not {self.tol}")
+        comparisons = Comparisons(probe, gallery, self.n_negatives)
+        W, losses = np.empty((0, probe.features.shape[1])), [np.log(2)]
+        while len(W) < min(self.n_components, W.shape[1]):
+            w, loss = self._descend(comparisons, W)
+            if len(W) and losses[-1] - loss < 1e-6:
+                break
+            comparisons.earlier = comparisons.margins(comparisons.differences @ w)
+            W, losses = np.vstack([W, w]), [*losses, loss]
+        self.vectors_, self.losses_ = W, np.array(losses[1:])
+
+    def _descend(self, comparisons: "Comparisons", W: np.ndarray) -> tuple[np.ndarray, float]:
+        """The next vector and its loss. Keeping it orthogonal to W is the same as deflating the data."""
+        D, basis = comparisons.differences, np.linalg.qr(W.T)[0]
+
+        def combine(weights: np.ndarray) -> np.ndarray:
+            v = weights @ D
+            return v - basis @ (v @ basis)
+
+        w, step = combine(comparisons.start()), 0.1
+        scores = D @ w
+        loss = comparisons.loss(scores)
+        for _ in range(self.max_iter):
+            gradient, first = combine(comparisons.slopes(scores)), step
+            change = D @ gradient
+            while (new := comparisons.loss(scores - step * change)) >= loss:
+                if (step := step / 2) < 1e-10:
+                    return w, loss
+            w, scores, gain, loss = w - step * gradient, scores - step * change, 1 - new / loss, new
+            if step == first:
+                step *= 2
+            elif gain < self.tol:
+                break
+        return w, loss
+
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        Y = gallery.means()
+        return np.array([squared_norms(abs(Y - x) @ self.vectors_.T) for x in probe.means()])
+
+
+class Comparisons:
+    """Each match beside each of its probe's nearest mismatches. `scores` is `differences @ w` throughout."""
+
+    def __init__(self, probe: Samples, gallery: Samples, n_negatives: int) -> None:
+        X, Y, matched = probe.means(), gallery.means(), probe.item_people[:, None] == gallery.item_people
+        others = nearest_others(squared_distances(X, Y), matched, n_negatives)
+        anchors, partners = np.nonzero(matched)
+        wrong = len(anchors) + np.arange(others.size).reshape(others.shape)
+        self.p, self.n = np.arange(len(anchors)).repeat(others.shape[1]), wrong[anchors].ravel()
+        self.differences = Y[np.r_[partners, others.ravel()]]
+        for row, anchor in zip(
+            self.differences, np.r_[anchors, np.arange(len(X)).repeat(others.shape[1])], strict=True
+        ):
+            np.abs(row - X[anchor], out=row)
+        self.earlier = np.zeros(len(self.p))  # the margins under the vectors already learned
+
+    def margins(self, scores: np.ndarray) -> np.ndarray:
+        """The match's distance less the mismatch's."""
+        return self.earlier + scores[self.p] ** 2 - scores[self.n] ** 2
+
+    def loss(self, scores: np.ndarray) -> float:
+        """The mean negative log probability that the match is the nearer."""
+        return np.logaddexp(0, self.margins(scores)).mean()
+
+    def slopes(self, scores: np.ndarray) -> np.ndarray:
+        """The derivative of the loss by each score."""
+        return 2 * scores * self._contrast(expit(self.margins(scores)))
+
+    def start(self) -> np.ndarray:
+        """The weights on `differences` that give the mean of mismatch less match."""
+        return -self._contrast(np.ones(len(self.p)))
+
+    def _contrast(self, weights: np.ndarray) -> np.ndarray:
+        p, n = (np.bincount(rows, weights, len(self.differences)) for rows in (self.p, self.n))
+        return (p - n) / len(weights)

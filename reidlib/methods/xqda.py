@@ -1,0 +1,53 @@
+"""XQDA: cross-view quadratic discriminant analysis (Liao et al., CVPR 2015)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from reidlib.methods.base import Matcher, require
+from reidlib.methods.linalg import any_span
+from reidlib.methods.pairs import metric_distances, pair_scatters
+from reidlib.methods.samples import Samples
+
+
+class XQDA(Matcher):
+    """KISSME's metric, in the subspace where mismatched pairs differ more than matched ones.
+
+    ridge: added to the matched scatter. As in the release, it is meant for blocks of length 1 each.
+
+    `XQDA.preset("published")` scales features as the GOG release does.
+    """
+
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": {"ridge": 0.001, "scaling": "pooled"}}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {
+        "ridge": (0.001, 0.004, 0.016),
+        "scaling": ("view", "pooled"),
+    }
+
+    def __init__(self, *, ridge: float = 0.001, scaling: str = "view") -> None:
+        self.ridge = ridge
+        self.scaling = scaling
+
+    def _fit(self, probe: Samples, gallery: Samples) -> None:
+        require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
+        span = any_span(np.vstack([probe.features, gallery.features]))
+        X, Z = np.split(span.coordinates, [len(probe.features)])
+        S_I, S_E = pair_scatters(probe.with_features(X), gallery.with_features(Z))
+        S_I += np.eye(len(S_I)) * self.ridge / (1 if self.scaling == "none" else len(probe.blocks))
+        W = discriminant_directions(S_I, S_E)
+        self.metric_ = np.linalg.inv(W.T @ S_I @ W) - np.linalg.inv(W.T @ S_E @ W)
+        self.axes_ = span.lift(W)
+
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        return metric_distances(probe, gallery, self.axes_, self.metric_)
+
+
+def discriminant_directions(S_I: np.ndarray, S_E: np.ndarray) -> np.ndarray:
+    """The left singular vectors of inv(S_I) S_E whose values exceed 1, and at least the first.
+
+    The paper says eigenvectors; this is what its release computes.
+    """
+    ratio = np.linalg.solve(S_I, S_E)
+    squares, vectors = np.linalg.eigh(ratio @ ratio.T)
+    return np.ascontiguousarray(vectors[:, -max(1, np.sum(squares > 1)) :])
