@@ -15,7 +15,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 PALETTE = sns.color_palette("colorblind").as_hex()
@@ -35,7 +35,8 @@ THEME: dict[Any, Any] = {
 STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "euclidean": (GREY, "x", ":"),
     "phdl": (BLUE, "o", "-"),
-    "phdl-w": (SKY, "s", "--"),
+    "phdl-w": (SKY, "8", "--"),
+    "phdl repaired": ("#14213D", "s", "-"),
     "phdl published": (RED, "D", "-."),
     "phdl published+mean": ("#CC6677", "H", "--"),
     "kvasl": (GREEN, "^", "-"),
@@ -49,6 +50,7 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "klfda": ("#117733", "d", "--"),
     "fusion": ("#000000", "*", "-"),
 }
+DESCRIPTORS = {"stfv3d": ("^", ":"), "whos+stfv3d": ("v", "--")}  # marker and line, by a label's last word
 MARKERS, LINES = "osD^v<>PXp", ("-", "--", "-.", ":")
 
 
@@ -60,9 +62,10 @@ def theme() -> Any:
 def style(label: object, position: int = 0) -> dict[str, Any]:
     """A method's fixed look. A variant such as "kvasl rbf" has its colour; other labels go by `position`."""
     name = str(label).lower()
-    family = re.split(r"\W", name)[0]
-    colour = STYLES[family][0] if family in STYLES else PALETTE[position % len(PALETTE)]
-    look = STYLES.get(name, (colour, MARKERS[position % len(MARKERS)], LINES[position % len(LINES)]))
+    families = [known for known in STYLES if re.match(rf"{re.escape(known)}\b", name)]
+    colour = STYLES[max(families, key=len)][0] if families else PALETTE[position % len(PALETTE)]
+    marks = MARKERS[position % len(MARKERS)], LINES[position % len(LINES)]
+    look = STYLES.get(name, (colour, *DESCRIPTORS.get(name.rpartition(" ")[2], marks)))
     return dict(zip(("color", "marker", "linestyle"), look, strict=True))
 
 
@@ -104,6 +107,23 @@ def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: An
     defaults = {"ylabel": "matching rate (%)", "ylim": (0, 101), "xticks": [1, *range(5, top + 1, 5)]}
     ax = ax or panels(size=(3.5, 2.8 + 0.09 * table["method"].nunique()))[1]
     return legend_below(lines(table[table["rank"] <= top], "rank", ax=ax, **(defaults | labels)))
+
+
+@theme()
+def scan(
+    table: pd.DataFrame, ax: Axes, mark: float, grid: np.ndarray, shaded: Sequence[bool], **labels: Any
+) -> Axes:
+    """Curves against the `setting` column, with a line at `mark`, and hatching where `grid` is `shaded`."""
+    ax.set_xscale(labels.pop("xscale", "linear"))
+    lines(table, "setting", ax=ax, **labels).get_legend().remove()
+    ax.axvline(mark, color=".2", linewidth=0.9, linestyle=":", label="the paper's choice")
+    look: dict[str, Any] = {"facecolor": "#FBEFE6", "edgecolor": "#EBCDB8", "hatch": "///", "zorder": 0}
+    ax.fill_between(grid, 0, 1, where=shaded, transform=ax.get_xaxis_transform(), label="no minimum", **look)
+    if ax.get_xscale() == "log":
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.xaxis.set_minor_formatter("")
+    return ax
 
 
 @theme()

@@ -1,6 +1,11 @@
-"""Matching rates as the papers report them, in percent. Nothing here was measured with this library."""
+"""The papers' settings, and their matching rates in percent. Nothing here was measured with this library."""
+
+from typing import Any
 
 import pandas as pd
+
+from reidlib.errors import choose
+from reidlib.methods import PHDL
 
 # Zhu et al., AAAI 2017: Tables 1 and 3 (iLIDS-VID), and Table 2 (PRID 2011). "phdl" has WHOS on both sides.
 RANKS = {"ilids-vid": (1, 5, 10, 20, 50), "prid2011": (1, 5, 10, 15, 20)}
@@ -29,6 +34,9 @@ RATES = {
         "phdl whos+stfv3d": (41.92, 67.25, 85.47, 90.04, 92.44),
     },
 }
+BASELINES = ("rdc", "kissme", "isr", "xqda", "psdml", "lerm")
+# The ranges called stable in the discussion of Fig. 5. That of lam, 0.006 to 0.016, is relative to its 0.012.
+STABLE = {"n_components": (400, 600), "alpha": (6, 16), "lam": (1 / 2, 4 / 3)}
 PHDL_ITERATIONS = 20  # within which PHDL is said to converge, in the discussion of Fig. 6
 
 
@@ -46,3 +54,44 @@ def reported() -> pd.DataFrame:
 def phdl_preset(dataset: str) -> str:
     """The PHDL preset that the paper used on a data set. Other data gets that of iLIDS-VID."""
     return "published-prid2011" if dataset == "prid2011" else "published"
+
+
+def phdl_form(name: str, dataset: str, **settings: Any) -> PHDL:
+    """The PHDL that the notebooks call `name`, such as "phdl repaired" or "phdl-w", at the paper's sizes.
+
+    `settings` change the default and the repaired form. The published one stays as printed.
+    """
+    paper = PHDL.presets[phdl_preset(dataset)]
+    ours = {size: paper[size] for size in ("n_atoms", "n_components")} | settings
+    forms = {
+        "": ours,
+        " repaired": {**PHDL.presets["repaired"], **ours},
+        " published": paper,
+        " published+mean": {**paper, "distance": "mean"},
+    }
+    named = {
+        model + form: {**values, "project": model == "phdl"}
+        for model in ("phdl", "phdl-w")
+        for form, values in forms.items()
+    }
+    return PHDL(**choose("form of PHDL", name, named))
+
+
+def stable(parameter: str, value: float, centre: float) -> bool:
+    """Whether a value lies in a range that the paper calls stable, in a scan around `centre`."""
+    if parameter not in STABLE:
+        return False
+    low, high = STABLE[parameter]
+    return low - 1e-3 <= (value / centre if parameter == "lam" else value) <= high + 1e-3
+
+
+def beside(summary: pd.DataFrame, dataset: str, kind: str) -> pd.DataFrame:
+    """A summary whose `source` is `kind`, with the paper's row, if any, under the forms of each method."""
+    rows = summary["method"].str.replace(r" (repaired|published(\+mean)?)", "", regex=True)
+    paper = reported().loc[lambda table: table["dataset"] == dataset].assign(source="reported")
+    parts = [
+        part
+        for row in rows.unique()
+        for part in (summary[rows == row].assign(source=kind), paper[paper["method"] == row])
+    ]
+    return pd.concat(parts, ignore_index=True)[["method", "source", "metric", "mean", "low", "high"]]

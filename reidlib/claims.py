@@ -1,0 +1,102 @@
+"""Verdicts on the PHDL paper's claims, from the tables of splits that notebooks 03 to 05 write.
+
+Each function gives a row for each claim and form of PHDL: the `verdict`, the effect (`mean`) with its 95%
+interval (`low`, `high`), and what the effect is `of`. A claim of several comparisons takes the worst verdict
+among them, and shows the worst comparison. A claim whose runs are missing gets no row.
+"""
+
+import pandas as pd
+
+from reidlib import published
+from reidlib.evaluation import paired, summarise
+
+FORMS = ("phdl repaired", "phdl", "phdl published")  # the first one judges the paper
+VERDICTS = ("fails", "not settled", "holds")
+COLUMNS = ["claim", "method", "verdict", "mean", "low", "high", "of"]
+MARGIN = 2.0  # points; the paper counts W's gain of a little over 2 as a real effect
+SETTLED = 1.0  # percent of the objective, in one iteration
+
+
+def benchmark(scores: pd.DataFrame) -> pd.DataFrame:
+    """A method beats a rival if the whole interval of its paired lead at rank 1 is above zero.
+
+    It fails to if the whole interval is below zero. Otherwise the comparison is not settled.
+    """
+    rows = []
+    for form in FORMS:
+        contests = {
+            "PHDL beats the baselines": (form, published.BASELINES),
+            "both features beat either": (f"{form} whos+stfv3d", (form, f"{form} stfv3d")),
+            "W helps": (form, (form.replace("phdl", "phdl-w"),)),
+        }
+        for claim, (method, rivals) in contests.items():
+            if {method, *rivals} <= set(scores["method"]):
+                leads = paired(scores[scores["method"].isin([method, *rivals])], method)
+                leads["of"] = "rank 1, lead over " + leads["over"]
+                rows.append(_worst(claim, form, leads, leads["low"] > 0, leads["high"] < 0, leads["mean"]))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def changes(scores: pd.DataFrame, metric: str = "rank10") -> pd.DataFrame:
+    """For each scanned `setting`, the paired change in a score from that at the scan's `centre`."""
+    keys, at_centre = ["method", "parameter", "split"], scores["setting"] == scores["centre"]
+    moved = scores[~at_centre].merge(scores.loc[at_centre, [*keys, metric]], on=keys, suffixes=("", "_0"))
+    moved[metric] -= moved[f"{metric}_0"]
+    return summarise(moved, [metric], ["method", "parameter", "centre", "setting"])
+
+
+def sensitivity(scores: pd.DataFrame) -> pd.DataFrame:
+    """A setting does not matter if the whole interval of the paired change lies within `MARGIN` of zero.
+
+    It matters if the whole interval lies beyond. Only the ranges that the paper calls stable count, and each
+    must have been scanned. Rank 1 is judged beside the paper's rank 10, which saturates on a small gallery.
+    """
+    rows = []
+    for rank in (10, 1):
+        table = changes(scores, f"rank{rank}")
+        table = table.loc[[published.stable(r.parameter, r.setting, r.centre) for r in table.itertuples()]]
+        table["of"] = [f"rank {rank}, change at {r.parameter}={r.setting:g}" for r in table.itertuples()]
+        for form in FORMS:
+            moves = table[table["method"] == form]
+            if set(moves["parameter"]) == published.STABLE.keys():
+                inside = (moves["low"] > -MARGIN) & (moves["high"] < MARGIN)
+                beyond = (moves["low"] > MARGIN) | (moves["high"] < -MARGIN)
+                claim = f"the parameters are insensitive at rank {rank}"
+                rows.append(_worst(claim, form, moves, inside, beyond, -moves["mean"].abs()))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def convergence(runs: pd.DataFrame) -> pd.DataFrame:
+    """PHDL has converged if the whole interval of the 20th iteration's `change` is smaller than `SETTLED`.
+
+    It has not if the whole interval is larger, or if any run's objective has no minimum.
+    """
+    rows, claim = [], f"PHDL converges in {published.PHDL_ITERATIONS} iterations"
+    for form in FORMS:
+        if len(own := runs[runs["method"] == form]):
+            bounded = own["bounded"].all()
+            size = summarise(own.assign(change=own["change"].abs()), ["change"])
+            size["of"] = "objective, % moved by the last" + ("" if bounded else "; it has no minimum")
+            holds, fails = size["high"] < SETTLED, (size["low"] > SETTLED) | (not bounded)
+            rows.append(_worst(claim, form, size, holds, fails, size["mean"]))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def describe(verdicts: pd.DataFrame) -> str:
+    """Verdicts as text, with a heading for each claim."""
+    lines = []
+    for claim, rows in verdicts.groupby("claim", sort=False):
+        lines.append(f"Claim: {claim}")
+        for row in rows.to_dict("records"):
+            text = "  {method:15} {verdict:12} {mean:+.1f} ({low:+.1f} to {high:+.1f}): {of}"
+            lines.append(text.format_map(row))
+    return "\n".join(lines) or "This run lacks the methods or settings that the claims compare."
+
+
+def _worst(
+    claim: str, form: str, effects: pd.DataFrame, holds: pd.Series, fails: pd.Series, order: pd.Series
+) -> pd.Series:
+    """The comparison with the worst verdict; among several, the lowest in `order`."""
+    grade = (1 + holds.astype(int)).mask(fails, 0)
+    row = effects.assign(grade=grade, order=order.round(4)).sort_values(["grade", "order"]).iloc[0]
+    return pd.Series({**row, "claim": claim, "method": form, "verdict": VERDICTS[row["grade"]]})[COLUMNS]
