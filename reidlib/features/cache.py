@@ -1,7 +1,6 @@
 """Arrays on disk, found by a hash of everything that went into them."""
 
 import hashlib
-import os
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -33,7 +32,7 @@ def cached_among(
 ) -> np.ndarray:
     """As `cached`, for the first of several arrays that are cheaper to make together.
 
-    If the first is missing, `compute` is given the positions of all that are missing, and they are all stored.
+    If the first is missing, `compute` is given the positions of all that are missing, and all are stored.
     """
     if not (sources := _sources(code)):
         return next(iter(compute([0])))
@@ -48,7 +47,7 @@ def cached_among(
             return np.load(file)["array"]
     except Exception:  # absent or damaged: the archive has a checksum, and its readers raise many kinds
         pass
-    missing = {i: path for i, path in enumerate(map(place, keys)) if i == 0 or not os.path.exists(path)}
+    missing = {i: path for i, path in enumerate(map(place, keys)) if i == 0 or not path.exists()}
     arrays = list(compute(list(missing)))
     for path, array in zip(missing.values(), arrays, strict=True):
         _store(path, array)

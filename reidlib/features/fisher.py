@@ -28,7 +28,7 @@ def fit_mixture(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     for _ in range(EM_STEPS):
         mass, first, second = moments(points, weights, means, variances)
         mass += 1e-10  # a component may lose every point
-        weights = mass[:, 0] / mass.sum()
+        weights = mass[:, 0] / points.shape[1]
         means = means + np.sqrt(variances) * first / mass
         variances = variances * np.maximum(second / mass - (first / mass) ** 2, 0) + VARIANCE_FLOOR
     return weights, means, variances
@@ -43,13 +43,15 @@ def fisher_vector(sums: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @kernel
 def project(points: np.ndarray, centre: np.ndarray, axes: np.ndarray) -> np.ndarray:
-    """`axes @ (points - centre)`, summed in an order that no BLAS decides."""
+    """`axes @ (points - centre)`, summed in an order that no BLAS decides. The rows come in fours."""
     projected = np.zeros((DIMENSIONS, points.shape[1]), np.float32)
-    for j in range(len(points)):
-        for d in range(DIMENSIONS):
-            weight, middle, source, target = axes[d, j], centre[j], points[j], projected[d]
-            for i in range(len(target)):
-                target[i] += weight * (source[i] - middle)
+    for d in range(DIMENSIONS):
+        for first in range(0, len(points), 4):  # four rows at once spare three passes over the result
+            for i in range(points.shape[1]):
+                total = projected[d, i]
+                for j in range(4):
+                    total += axes[d, first + j] * (points[first + j, i] - centre[first + j])
+                projected[d, i] = total
     return projected
 
 
@@ -127,7 +129,7 @@ def _accumulate(
 
 @kernel
 def _exp(x: np.float32) -> np.float32:
-    """exp(x) for x <= 0, within 3e-6, as the 32nd power of a Taylor polynomial. `np.exp` is not vectorised."""
+    """exp(x) for x <= 0, as a Taylor polynomial to the 32nd power. `np.exp` is not vectorised."""
     y, value = max(x, np.float32(-32)) * np.float32(1 / 32), np.float32(1 / 720)
     for coefficient in (1 / 120, 1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         value = value * y + np.float32(coefficient)
