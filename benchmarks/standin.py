@@ -50,10 +50,10 @@ def write_standin(root: Path, lengths: Path, splits: Path) -> None:
         tree.replace(root)
 
 
-def time_notebook(name: str, folder: Path, cache: str) -> tuple[float, float, int]:
+def time_notebook(path: Path, folder: Path, cache: str) -> tuple[float, float, int]:
     """Wall seconds, the peak bytes of the largest process (the kernel), and the exit status."""
-    out = folder / "runs" / name
-    command = [sys.executable, "-m", "reidlib", "run", name, "-p", f"dataset={NAME}", "--out", str(out)]
+    out = folder / "runs" / path.stem
+    command = [sys.executable, "-m", "reidlib", "run", str(path), "-p", f"dataset={NAME}", "--out", str(out)]
     environment = os.environ | {"REIDLIB_DATA": str(folder), "REIDLIB_CACHE": cache}
     start = time.perf_counter()
     to_stderr = [(os.POSIX_SPAWN_DUP2, 2, 1)]  # keeps the table alone on standard output
@@ -67,7 +67,7 @@ def time_notebooks(folder: Path) -> bool:
     runs = []
     with tempfile.TemporaryDirectory(prefix="cache-", dir=folder) as cache:
         for path in sorted(shipped("notebooks").glob("0[345]_*.ipynb")):
-            runs.append(time_notebook(path.stem, folder, cache))
+            runs.append(time_notebook(path, folder, cache))
             report(path.stem, *runs[-1])
     seconds, peaks, statuses = zip(*runs, strict=True)
     report("All", sum(seconds), max(peaks), any(statuses))
