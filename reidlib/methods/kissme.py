@@ -20,10 +20,10 @@ class KISSME(Matcher):
     psd: raise the eigenvalues of M that are not positive, so that no distance is negative.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (50, 100), "ridge": (0.1, 0.3, 1.0)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (100, 200), "ridge": (0.03, 0.1, 0.3)}
 
     def __init__(
-        self, n_components: int = 100, *, ridge: float = 0.3, psd: bool = True, scaling: str = "view"
+        self, n_components: int = 200, *, ridge: float = 0.1, psd: bool = True, scaling: str = "view"
     ) -> None:
         self.n_components = n_components
         self.ridge = ridge

@@ -16,7 +16,7 @@ from reidlib.methods.sets import PointToSet
 
 BETAS = 0.01, 0.09  # the weights of the neighbour graphs of points and of sets
 NEIGHBOURS = 1, 5  # of the same person, and of other people
-LAMBDA_2 = 0.1  # the weight of the projections' size
+LAMBDA_2 = 1.0  # the weight of the projections' size; above 2 beta, each step has a minimum
 
 
 class LERM(PointToSet):
@@ -28,14 +28,14 @@ class LERM(PointToSet):
     n_iter: the number of alternations between the two projections.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"floor": (0.01, 0.1), "ridge": (0.1, 0.3, 1.0)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"floor": (0.003, 0.01, 0.1), "ridge": (0.001, 0.01)}
 
     def __init__(
         self,
         n_components: int = 100,
         *,
-        floor: float = 0.1,
-        ridge: float = 0.3,
+        floor: float = 0.01,
+        ridge: float = 0.001,
         n_iter: int = 3,
         scaling: str = "view",
     ) -> None:

@@ -1,4 +1,4 @@
-"""Sums over every pair of a probe row and a gallery row, found without forming a pair."""
+"""Pairs of a probe row and a gallery row: their scatters and distances, found without a loop over pairs."""
 
 import numpy as np
 from scipy import sparse
@@ -31,7 +31,7 @@ def metric_distances(probe: Samples, gallery: Samples, W: np.ndarray, M: np.ndar
     return a[:, None] + b - 2 * (x.means() @ M @ z.means().T)
 
 
-def nearest_others(distances: np.ndarray, matched: np.ndarray, count: int) -> np.ndarray:
-    """The `count` nearest mismatched columns of each row, or as many as every row has."""
-    count = min(count, (~matched).sum(axis=1).min())
-    return np.argsort(np.where(matched, np.inf, distances), axis=1, kind="stable")[:, :count]
+def mismatches_in_order(distances: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """The mismatched columns of each row, nearest first; as many as every row has."""
+    order = np.argsort(np.where(matched, np.inf, distances), axis=1, kind="stable")
+    return order[:, : (~matched).sum(axis=1).min()]

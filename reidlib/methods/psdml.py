@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 
 from reidlib.methods.base import require
 from reidlib.methods.linalg import squared_norms
-from reidlib.methods.pairs import nearest_others
+from reidlib.methods.pairs import mismatches_in_order
 from reidlib.methods.samples import Samples
 from reidlib.methods.sets import PointToSet
 
@@ -20,42 +20,36 @@ class PSDML(PointToSet):
     ridge: of the regression of an image on a video's frames.
     n_negatives: the nearest wrong videos that each training image is paired with.
     C: the SVM's cost of a violation.
-    shrinkage: the share of M that is the identity, at equal traces. The release has none.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"ridge": (0.3, 3.0), "shrinkage": (0.0, 0.5, 0.8)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"ridge": (0.03, 0.3, 3.0), "C": (1.0, 100.0)}
 
     def __init__(
         self,
         n_components: int = 150,
         *,
-        ridge: float = 3.0,
-        n_negatives: int = 2,
-        C: float = 100.0,
-        shrinkage: float = 0.5,
+        ridge: float = 0.3,
+        n_negatives: int = 20,
+        C: float = 1.0,
         scaling: str = "view",
     ) -> None:
         self.n_components = n_components
         self.ridge = ridge
         self.n_negatives = n_negatives
         self.C = C
-        self.shrinkage = shrinkage
         self.scaling = scaling
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(min(self.ridge, self.n_negatives, self.C) > 0, "ridge, n_negatives and C must be above 0")
-        require(0 <= self.shrinkage <= 1, f"shrinkage must lie between 0 and 1, not {self.shrinkage}")
         self._fit_reduction(probe, gallery)
         X, sets = self._reduce(probe, gallery)
         matched = probe.row_people[:, None] == gallery.item_people
         lengths = np.column_stack([squared_norms(set_residuals(X, S, self.ridge)) for S in sets])
         paired = matched.copy()
-        np.put_along_axis(paired, nearest_others(lengths, matched, self.n_negatives), True, axis=1)
+        np.put_along_axis(paired, mismatches_in_order(lengths, matched)[:, : self.n_negatives], True, axis=1)
         R = np.vstack([set_residuals(X[rows], S, self.ridge) for rows, S in zip(paired.T, sets, strict=True)])
         values, vectors = np.linalg.eigh(svm_metric(R, ~matched.T[paired.T], self.C)[0])
-        values = np.maximum(values, 0)
-        values = (1 - self.shrinkage) * values / (values.mean() or 1) + self.shrinkage
-        self.metric_ = vectors * values @ vectors.T
+        self.metric_ = vectors * np.maximum(values, 0) @ vectors.T
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         X, sets = self._reduce(probe, gallery)
@@ -64,7 +58,12 @@ class PSDML(PointToSet):
 
 
 def set_residuals(X: np.ndarray, S: np.ndarray, ridge: float) -> np.ndarray:
-    """Each row of X, less its ridge regression on the rows of S."""
+    """Each row of X, less its nearest point on the affine hull of the rows of S.
+
+    The ridge draws that point towards their mean. It applies to their covariance, so length earns nothing.
+    """
+    centre = S.mean(axis=0)
+    X, S = X - centre, (S - centre) / np.sqrt(len(S))
     if len(S) > S.shape[1]:
         S = np.linalg.qr(S, mode="r")  # the same regression from fewer rows
     return X - X @ S.T @ np.linalg.inv(S @ S.T + ridge * np.eye(len(S))) @ S

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.linalg import squared_distances, squared_norms
-from reidlib.methods.pairs import nearest_others
+from reidlib.methods.pairs import mismatches_in_order
 from reidlib.methods.samples import Samples
 
 
@@ -16,20 +16,22 @@ class RDC(Matcher):
     """The sum of (w . |x - y|)^2 over orthogonal vectors w, learned in turn so that matches come out nearer.
 
     n_components: the most vectors to learn. It stops sooner once a vector no longer lowers the loss.
-    n_negatives: the nearest wrong gallery items that each match is compared with.
-    max_iter, tol: a vector's descent stops after this many steps, or once the loss falls by less than `tol`.
+    n_negatives: the wrong gallery items that each match is compared with. They are spread evenly from the
+        nearest to the farthest, which stands in for a random sample.
+    max_iter, tol: a vector's descent stops after this many steps, or once a step that had to be
+        shortened gains less than `tol` of the loss.
 
     An item of several rows stands as their mean.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (1, 10), "max_iter": (3, 10, 30)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_negatives": (10, 20), "max_iter": (5, 10, 30)}
 
     def __init__(
         self,
-        n_components: int = 10,
+        n_components: int = 20,
         *,
         n_negatives: int = 10,
-        max_iter: int = 30,
+        max_iter: int = 10,
         tol: float = 1e-3,
         scaling: str = "view",
     ) -> None:
@@ -83,18 +85,18 @@ class RDC(Matcher):
 
 
 class Comparisons:
-    """Each match beside each of its probe's nearest mismatches. `scores` is `differences @ w` throughout."""
+    """Each match beside each of its probe's chosen mismatches. `scores` is `differences @ w` throughout."""
 
     def __init__(self, probe: Samples, gallery: Samples, n_negatives: int) -> None:
         X, Y, matched = probe.means(), gallery.means(), probe.item_people[:, None] == gallery.item_people
-        others = nearest_others(squared_distances(X, Y), matched, n_negatives)
+        others = mismatches_in_order(squared_distances(X, Y), matched)
+        k = min(n_negatives, others.shape[1])
+        others = others[:, (2 * np.arange(k) + 1) * others.shape[1] // (2 * k)]
         anchors, partners = np.nonzero(matched)
-        wrong = len(anchors) + np.arange(others.size).reshape(others.shape)
-        self.p, self.n = np.arange(len(anchors)).repeat(others.shape[1]), wrong[anchors].ravel()
+        self.p = np.arange(len(anchors)).repeat(k)
+        self.n = len(anchors) + (k * anchors[:, None] + np.arange(k)).ravel()
         self.differences = Y[np.r_[partners, others.ravel()]]
-        for row, anchor in zip(
-            self.differences, np.r_[anchors, np.arange(len(X)).repeat(others.shape[1])], strict=True
-        ):
+        for row, anchor in zip(self.differences, np.r_[anchors, np.arange(len(X)).repeat(k)], strict=True):
             np.abs(row - X[anchor], out=row)
         self.earlier = np.zeros(len(self.p))  # the margins under the vectors already learned
 

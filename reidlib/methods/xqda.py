@@ -21,7 +21,7 @@ class XQDA(Matcher):
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": {"ridge": 0.001, "scaling": "pooled"}}
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
-        "ridge": (0.001, 0.004, 0.016),
+        "ridge": (0.0003, 0.001, 0.003),
         "scaling": ("view", "pooled"),
     }
 
