@@ -49,6 +49,32 @@ def run(notebook: str, assignments: tuple[str, ...], out: Path | None) -> None:
 
 
 @cli.command()
+@click.argument("notebook")
+@click.option("--grid", "axes", multiple=True, metavar="NAME=V1,V2...", help="Values to sweep; repeatable.")
+@parameters
+@click.option("--config", type=FILE, help="A YAML file with `grid` and `parameters`. Flags override it.")
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Kernels at a time.  [default: 1]")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler instead.")
+@click.option("--out", type=FOLDER, help="Where to write.  [default: results/NOTEBOOK-sweep]")
+def sweep(
+    notebook: str,
+    axes: tuple[str, ...],
+    assignments: tuple[str, ...],
+    config: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    out: Path | None,
+) -> None:
+    """Run a notebook at every point of a grid. Repeat the command to resume."""
+    from reidlib.workflow.grid import with_config
+    from reidlib.workflow.parameters import parse_assignments
+    from reidlib.workflow.sweep import run_sweep
+
+    grid, fixed = with_config(parse_assignments(axes), parse_assignments(assignments), config)
+    click.echo(run_sweep(notebook, grid, fixed, out, jobs=jobs, scheduler=scheduler))
+
+
+@cli.command()
 @click.option("--dataset", required=True, help=DATASET_HELP)
 @click.option("--method", required=True, help="A method, such as phdl or euclidean.")
 @click.option("--features", metavar="F[+F]", default="whos", show_default=True, help="The descriptors.")

@@ -116,29 +116,39 @@ def type_of(default: Any) -> Any:
     return Any if default is None else type(default)
 
 
-def declaration(statement: ast.stmt) -> tuple[str, Any]:
-    """The name and the type in `name = literal` or `name: type = literal`."""
+def declaration(statement: ast.stmt) -> tuple[str, Any, Any]:
+    """The name, the type and the default in `name = literal` or `name: type = literal`."""
     match statement:
         case ast.Assign(targets=[ast.Name(name)], value=default):
-            return name, type_of(ast.literal_eval(default))
+            return name, type_of(ast.literal_eval(default)), ast.literal_eval(default)
         case ast.AnnAssign(target=ast.Name(name), annotation=annotation, value=ast.expr() as default):
-            ast.literal_eval(default)
-            return name, eval(ast.unparse(annotation), {**vars(typing), "typing": typing})
+            kind = eval(ast.unparse(annotation), {**vars(typing), "typing": typing})
+            return name, kind, ast.literal_eval(default)
     raise ValueError(statement)
 
 
-def declared(notebook: NotebookNode, name: str) -> dict[str, Any]:
-    """The type of each parameter in the notebook's one cell tagged `parameters`."""
+def declarations(notebook: NotebookNode, name: str) -> list[tuple[str, Any, Any]]:
+    """Each line of the notebook's one cell tagged `parameters`."""
     cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     if len(cells) != 1:
         raise ReidError(f"{name} has {len(cells)} cells tagged 'parameters'; tag exactly one")
     try:
-        return dict(map(declaration, ast.parse(cells[0].source).body))
+        return list(map(declaration, ast.parse(cells[0].source).body))
     except (SyntaxError, ValueError, NameError, TypeError) as error:
         raise ReidError(
             f"the parameters cell of {name} may hold only lines like `seed = 0` or `seed: int = 0`; "
             "move imports and derived values to a later cell"
         ) from error
+
+
+def declared(notebook: NotebookNode, name: str) -> dict[str, Any]:
+    """The type of each parameter."""
+    return {parameter: kind for parameter, kind, _ in declarations(notebook, name)}
+
+
+def defaults(notebook: NotebookNode, name: str) -> dict[str, Any]:
+    """The default of each parameter."""
+    return {parameter: default for parameter, _, default in declarations(notebook, name)}
 
 
 def check(values: Mapping[str, Any], kinds: Mapping[str, Any], notebook: str) -> dict[str, Any]:

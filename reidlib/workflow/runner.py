@@ -1,16 +1,12 @@
 """Run one notebook through papermill, strictly: a run either leaves fresh results or says why not."""
 
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from jupyter_client.kernelspec import KernelSpec
-from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.engines import NBClientEngine
@@ -21,22 +17,14 @@ from papermill.translators import translate_parameters
 from reidlib.errors import ReidError, choose
 from reidlib.files import shipped
 from reidlib.workflow.folder import RESULTS, check_free, publish, read_manifest, staging, written
+from reidlib.workflow.kernel import Kernels
 from reidlib.workflow.parameters import check, declared
 
 KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
-
-
-class CurrentKernel(AsyncKernelManager):
-    """A quiet kernel on this interpreter, whatever kernels the user has registered."""
-
-    @property
-    def kernel_spec(self) -> KernelSpec:
-        command = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=command, language="python")
-
-    async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
-        env = {name: value for name, value in os.environ.items() if name != "MPLBACKEND"}  # keep plots inline
-        await super().start_kernel(**options, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+RUNNING = (
+    "REIDLIB_NOTEBOOK"  # tells a sweep's kernel where its notebook is, since a worker has only that copy
+)
+STARTS = 3  # kernels that start together can pick the same port
 
 
 def shipped_notebooks() -> dict[str, Path]:
@@ -47,6 +35,8 @@ def shipped_notebooks() -> dict[str, Path]:
 def find_notebook(notebook: str | Path) -> Path:
     """The file at this path, or the shipped notebook of this name."""
     path = Path(notebook).expanduser()
+    if (running := os.environ.get(RUNNING)) and path.name in (Path(running).name, Path(running).stem):
+        return Path(running)
     if path.is_file():
         return path
     return choose("notebook", str(notebook).removesuffix(".ipynb"), shipped_notebooks())
@@ -62,21 +52,42 @@ def read_notebook(path: Path) -> NotebookNode:
     return notebook
 
 
-def execute(notebook: NotebookNode, name: str, cwd: Path) -> str | None:
-    """Run the cells in place. Return None, or one line on the cell that failed and why."""
-    try:
-        NBClientEngine.execute_notebook(
-            notebook,
-            kernel_name="python3",
-            kernel_manager_class=CurrentKernel,
-            resources={"metadata": {"path": str(cwd)}},
-            progress_bar={"desc": name, "leave": False, "disable": None},
-            coalesce_streams=True,
-        )
-    except DeadKernelError:
-        return f"{name} failed in {last_cell(notebook)[0]}: the kernel died, perhaps for lack of memory"
-    except RuntimeError as error:
-        return f"{name} failed: the kernel did not start ({error}); check that ipykernel is installed"
+def open_notebook(notebook: str | Path) -> tuple[Path, NotebookNode, dict[str, Any]]:
+    """The path, the cells and the parameters' types of a notebook that is fit to run."""
+    path = find_notebook(notebook)
+    source = read_notebook(path)
+    kinds = declared(source, path.stem)
+    if "output_dir" not in kinds:
+        raise ReidError(f"{path.stem} has no parameter 'output_dir'; add it, and write {RESULTS} there")
+    return path, source, kinds
+
+
+def execute(
+    notebook: NotebookNode,
+    name: str,
+    cwd: Path,
+    kernels: Kernels | None = None,
+    variables: Mapping[str, str] | None = None,
+    bar: bool = True,
+) -> str | None:
+    """Run the cells in place, with these environment `variables`. Return None, or why it failed."""
+    kernels = kernels or Kernels()
+    for attempt in range(1, STARTS + 1):
+        try:
+            NBClientEngine.execute_notebook(
+                notebook,
+                kernel_name="python3",
+                kernel_manager_class=kernels.manager(variables or {}),
+                resources={"metadata": {"path": str(cwd)}},
+                progress_bar=bar and {"desc": name, "leave": False, "disable": None},
+                coalesce_streams=True,
+            )
+            break
+        except DeadKernelError:
+            return f"{name} failed in {last_cell(notebook)[0]}: the kernel died, perhaps for lack of memory"
+        except RuntimeError as error:
+            if attempt == STARTS or kernels.stopped:
+                return f"{name} failed: the kernel did not start ({error}); check that ipykernel is installed"
     place, cell = last_cell(notebook)
     if not cell.metadata.papermill.exception:
         return None
@@ -93,10 +104,12 @@ def last_cell(notebook: NotebookNode) -> tuple[str, NotebookNode]:
     return f"cell {len(started)} (`{first_line[:50]}`)", started[-1]
 
 
-def execute_into(notebook: NotebookNode, name: str, values: dict[str, Any], scratch: Path) -> str | None:
+def execute_into(
+    notebook: NotebookNode, name: str, values: dict[str, Any], scratch: Path, **options: Any
+) -> str | None:
     """Run in the caller's folder with `scratch` for `output_dir`; record the values as they were given."""
     parameterize_notebook(notebook, values | {"output_dir": str(scratch)})
-    failure = execute(notebook, name, Path.cwd())
+    failure = execute(notebook, name, Path.cwd(), **options)
     notebook.metadata.papermill.parameters = values
     injected = next(cell for cell in notebook.cells if "injected-parameters" in cell.metadata.tags)
     injected.source = translate_parameters("python3", "python", values, "Parameters")
@@ -135,11 +148,8 @@ def run_notebook(notebook: str | Path, parameters: Mapping[str, Any], out: Path 
 
     That copy and the notebook's own files go to `out` (by default `results/<name>`) once the run succeeds.
     """
-    path = find_notebook(notebook)
-    name, source = path.stem, read_notebook(path)
-    kinds = declared(source, name)
-    if "output_dir" not in kinds:
-        raise ReidError(f"{name} has no parameter 'output_dir'; add it, and write {RESULTS} there")
+    path, source, kinds = open_notebook(notebook)
+    name = path.stem
     values = check(parameters, kinds, name)
     out = destination(name, values.get("output_dir"), out)
     executed, failed = out / f"{name}.ipynb", out / f"{name}.failed.ipynb"
