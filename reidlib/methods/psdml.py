@@ -22,7 +22,7 @@ class PSDML(PointToSet):
     C: the SVM's cost of a violation.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"ridge": (0.03, 0.3, 3.0), "C": (1.0, 100.0)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"ridge": (0.03, 0.3), "C": (0.1, 1.0, 10.0)}
 
     def __init__(
         self,
@@ -65,12 +65,16 @@ def set_residuals(X: np.ndarray, S: np.ndarray, ridge: float) -> np.ndarray:
     centre = S.mean(axis=0)
     X, S = X - centre, (S - centre) / np.sqrt(len(S))
     if len(S) > S.shape[1]:
-        S = np.linalg.qr(S, mode="r")  # the same regression from fewer rows
+        S = np.asarray(np.linalg.qr(S, mode="r"))  # the same regression from fewer rows
     return X - X @ S.T @ np.linalg.inv(S @ S.T + ridge * np.eye(len(S))) @ S
 
 
 def svm_metric(R: np.ndarray, mismatched: np.ndarray, C: float) -> tuple[np.ndarray, float]:
-    """M and b of the widest margin: r^T M r + b is at least 1 for a mismatch, and at most -1 for a match."""
-    svm = SVC(C=C, kernel="precomputed", tol=1e-8).fit((R @ R.T) ** 2, mismatched)
+    """M and b of the widest margin: r^T M r + b is at least 1 for a mismatch, and at most -1 for a match.
+
+    Matches weigh as much in all as mismatches. Otherwise the answer on hard data is M = 0: "never a match".
+    """
+    svm = SVC(C=C, kernel="precomputed", class_weight="balanced", tol=1e-8, max_iter=200 * len(R))
+    svm.fit((R @ R.T) ** 2, mismatched)
     support = R[svm.support_]
     return support.T * svm.dual_coef_ @ support, svm.intercept_[0]

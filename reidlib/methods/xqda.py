@@ -50,4 +50,4 @@ def discriminant_directions(S_I: np.ndarray, S_E: np.ndarray) -> np.ndarray:
     """
     ratio = np.linalg.solve(S_I, S_E)
     squares, vectors = np.linalg.eigh(ratio @ ratio.T)
-    return np.ascontiguousarray(vectors[:, -max(1, np.sum(squares > 1)) :])
+    return np.ascontiguousarray(vectors[:, -max(1, int(np.sum(squares > 1))) :])
