@@ -54,3 +54,9 @@ def test_the_wheel_holds_notebooks_and_figures_but_no_leftovers(tmp_path):
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     code = {path.relative_to(source).as_posix() for path in (source / "reidlib").rglob("*.py")}
     assert names == code | {f"reidlib/{name}" for name in wanted | {"workflow/report.html"}}
+
+
+def test_the_tests_run_with_the_cluster_extra():
+    assert set(PROJECT["project"]["optional-dependencies"]["cluster"]) <= set(
+        PROJECT["dependency-groups"]["dev"]
+    )

@@ -1,6 +1,5 @@
 import csv
 import json
-import os
 import shutil
 import signal
 import socket
@@ -10,6 +9,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import dask
+import distributed  # noqa: F401 (loads its settings before a test changes them)
 import psutil
 import pytest
 from toys import PARAMETERS, toy
@@ -264,8 +265,6 @@ def test_an_interrupt_keeps_finished_points_and_leaves_no_kernel(start, ran, sen
 
 
 def test_a_missing_extra_or_scheduler_is_one_line(monkeypatch):
-    import dask
-
     with socket.socket() as closed, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(ReidError, match="cannot reach"):
@@ -276,11 +275,11 @@ def test_a_missing_extra_or_scheduler_is_one_line(monkeypatch):
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_table(start, monkeypatch):
-    dask = [sys.executable, "-m", "dask"]
+    program = [sys.executable, "-m", "dask"]
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     loopback += ["--scheduler-file", "scheduler.json"]
-    start([*dask, "scheduler", "--port", "0", *loopback])
-    workers = [start([*dask, "worker", "--nthreads", "1", "--no-nanny", *loopback]) for _ in range(2)]
+    start([*program, "scheduler", "--port", "0", *loopback])
+    workers = [start([*program, "worker", "--nthreads", "1", "--no-nanny", *loopback]) for _ in range(2)]
     until(lambda: (path := Path("scheduler.json")).exists() and path.read_text().endswith("}"))
     address = json.loads(Path("scheduler.json").read_text())["address"]
     with backends.connect(address) as client:

@@ -16,7 +16,7 @@ from reidlib.workflow.output import FORMULA
 
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|-?inf|nan")
 QUOTED = re.compile(r'"((?:[^"]|"")*)"')
-MAX_PANELS, MAX_CURVES = 12, 10
+MAX_PANELS, MAX_CURVES = 15, 10
 
 Rows = list[dict[str, Any]]
 
