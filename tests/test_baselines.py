@@ -197,7 +197,7 @@ def test_rdcs_gradient_matches_finite_differences():
 
 def test_rdc_lowers_the_loss_of_relative_comparisons_with_orthogonal_vectors():
     probe, gallery = (Samples(X, np.arange(16)) for X in np.random.default_rng(0).normal(size=(2, 16, 30)))
-    model = RDC(n_negatives=15).fit(probe, gallery)
+    model = RDC(n_negatives=15, max_iter=10).fit(probe, gallery)
     W, distances = model.vectors_, model.distances(probe, gallery)
     assert len(W) > 1 and (np.diff(model.losses_) < 0).all()
     np.testing.assert_allclose(np.triu(W @ W.T, 1), 0, atol=1e-9)

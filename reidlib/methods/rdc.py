@@ -24,14 +24,14 @@ class RDC(Matcher):
     An item of several rows stands as their mean.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_negatives": (10, 20), "max_iter": (5, 10, 30)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_negatives": (10, 20), "max_iter": (10, 30, 100)}
 
     def __init__(
         self,
         n_components: int = 20,
         *,
         n_negatives: int = 10,
-        max_iter: int = 10,
+        max_iter: int = 30,
         tol: float = 1e-3,
         scaling: str = "view",
     ) -> None:
