@@ -41,7 +41,8 @@ def connect(address: str) -> Any:
         from distributed import Client
     except ImportError as error:
         raise ReidError("--scheduler needs Dask; run `pip install '.[cluster]'` in the checkout") from error
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # it logs tracebacks for what it also raises
+    for name in ("distributed", "distributed.client"):  # they log tracebacks for errors that we report
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         return Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
