@@ -13,6 +13,7 @@ from reidlib.evaluation import paired, summarise
 FORMS = ("phdl repaired", "phdl", "phdl published")  # the first one judges the paper
 VERDICTS = ("fails", "not settled", "holds")
 COLUMNS = ["claim", "method", "verdict", "mean", "low", "high", "of"]
+UNBOUNDED = " (no minimum)"
 MARGIN = 2.0  # points; the paper counts W's gain of a little over 2 as a real effect
 SETTLED = 1.0  # percent of the objective, in one iteration
 
@@ -42,7 +43,8 @@ def changes(scores: pd.DataFrame, metric: str = "rank10") -> pd.DataFrame:
     keys, at_centre = ["method", "parameter", "split"], scores["setting"] == scores["centre"]
     moved = scores[~at_centre].merge(scores.loc[at_centre, [*keys, metric]], on=keys, suffixes=("", "_0"))
     moved[metric] -= moved[f"{metric}_0"]
-    return summarise(moved, [metric], ["method", "parameter", "centre", "setting"])
+    point = ["method", "parameter", "centre", "setting"]
+    return summarise(moved, [metric], point).join(moved.groupby(point)["bounded"].all(), on=point)
 
 
 def sensitivity(scores: pd.DataFrame) -> pd.DataFrame:
@@ -56,6 +58,7 @@ def sensitivity(scores: pd.DataFrame) -> pd.DataFrame:
         table = changes(scores, f"rank{rank}")
         table = table.loc[[published.stable(r.parameter, r.setting, r.centre) for r in table.itertuples()]]
         table["of"] = [f"rank {rank}, change at {r.parameter}={r.setting:g}" for r in table.itertuples()]
+        table.loc[~table["bounded"], "of"] += UNBOUNDED
         for form in FORMS:
             moves = table[table["method"] == form]
             if set(moves["parameter"]) == published.STABLE.keys():
@@ -76,7 +79,7 @@ def convergence(runs: pd.DataFrame) -> pd.DataFrame:
         if len(own := runs[runs["method"] == form]):
             bounded = own["bounded"].all()
             size = summarise(own.assign(change=own["change"].abs()), ["change"])
-            size["of"] = "objective, % moved by the last" + ("" if bounded else "; it has no minimum")
+            size["of"] = "objective, % moved by that iteration" + ("" if bounded else UNBOUNDED)
             holds, fails = size["high"] < SETTLED, (size["low"] > SETTLED) | (not bounded)
             rows.append(_worst(claim, form, size, holds, fails, size["mean"]))
     return pd.DataFrame(rows, columns=COLUMNS)

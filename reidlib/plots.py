@@ -117,7 +117,7 @@ def scan(
     ax.set_xscale(labels.pop("xscale", "linear"))
     lines(table, "setting", ax=ax, **labels).get_legend().remove()
     ax.axvline(mark, color=".2", linewidth=0.9, linestyle=":", label="the paper's choice")
-    look: dict[str, Any] = {"facecolor": "#FBEFE6", "edgecolor": "#EBCDB8", "hatch": "///", "zorder": 0}
+    look: dict[str, Any] = {"facecolor": ".97", "edgecolor": ".82", "hatch": "///", "zorder": 0}
     ax.fill_between(grid, 0, 1, where=shaded, transform=ax.get_xaxis_transform(), label="no minimum", **look)
     if ax.get_xscale() == "log":
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 3)))

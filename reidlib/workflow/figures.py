@@ -27,6 +27,7 @@ VIDEO = ("ward", "ilids-vid", "prid2011")
 JOBS = [
     *(Job(dataset, "01_data_preparation", {}) for dataset in VIDEO),
     *(Job(dataset, "03_phdl_benchmark", {"all_pairs": dataset == "ward"}) for dataset in VIDEO),
+    *(Job(dataset, "04_phdl_sensitivity", {}) for dataset in VIDEO),
     *(Job(dataset, "05_phdl_convergence", {}) for dataset in VIDEO),
 ]
 
