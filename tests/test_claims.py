@@ -1,0 +1,135 @@
+"""The rules behind the verdicts, and the paper's settings and figures as the notebooks use them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from reidlib import claims, published
+from reidlib.errors import ReidError
+from reidlib.evaluation import summarise
+from reidlib.methods import PHDL
+from reidlib.workflow.output import recorded
+
+FORM = "phdl repaired"
+LUCK = np.array([10.0, 50, 30, 70])  # shared by all methods, and far larger than any effect
+NOISE = np.array([0.1, -0.1, 0.1, -0.1])
+
+
+def scores(offsets):
+    return pd.concat(
+        pd.DataFrame({"method": name, "split": range(4), "rank1": LUCK + offset})
+        for name, offset in offsets.items()
+    )
+
+
+def scans(moves):
+    centres = {"alpha": 10, "n_components": 460, "lam": 0.1}
+    points = {("alpha", 16): NOISE, ("n_components", 400): NOISE, ("lam", 0.05): NOISE} | moves
+    return pd.concat(
+        pd.DataFrame({"split": range(4), "rank1": LUCK + move, "rank10": LUCK}).assign(
+            method=FORM, parameter=name, setting=setting, centre=centres[name], bounded=setting > 0.05
+        )
+        for (name, setting), move in (dict.fromkeys(centres.items(), 0) | points).items()
+    )
+
+
+@pytest.mark.parametrize(
+    ("offset", "verdict"), [(-1 + NOISE, "holds"), (NOISE, "not settled"), (1 + NOISE, "fails")]
+)
+def test_the_strongest_baseline_decides_and_luck_is_paired_away(offset, verdict):
+    offsets = {FORM: 0} | dict.fromkeys(published.BASELINES, -5 + NOISE) | {"xqda": offset}
+    (row,) = claims.benchmark(scores(offsets)).itertuples()
+    assert (row.verdict, row.of) == (verdict, "rank 1, lead over xqda")
+    assert row.low < row.mean == pytest.approx(-offset.mean()) and row.mean < row.high
+
+
+def test_a_sure_loss_outranks_a_larger_unsure_one():
+    offsets = {f"{FORM} whos+stfv3d": 0, FORM: 3 + 100 * NOISE, f"{FORM} stfv3d": 1 + NOISE}
+    (row,) = claims.benchmark(scores(offsets)).itertuples()
+    assert (row.claim, row.verdict, row.mean) == ("both features beat either", "fails", pytest.approx(-1))
+
+
+def test_each_form_is_judged_against_its_own_ablation():
+    table = claims.benchmark(scores({FORM: 0, "phdl-w repaired": 1 + NOISE, "phdl": 9, "phdl-w": 8 + NOISE}))
+    assert dict(zip(table["method"], table["verdict"], strict=True)) == {FORM: "fails", "phdl": "holds"}
+
+
+def test_missing_runs_give_no_verdict():
+    assert claims.benchmark(scores({FORM: 0, "xqda": -5 + NOISE})).empty
+    assert claims.sensitivity(scans({}).query("parameter != 'lam'")).empty
+    assert "lacks" in claims.describe(claims.benchmark(scores({"xqda": 0})))
+
+
+def test_one_split_settles_nothing():
+    table = claims.benchmark(scores({FORM: 0, "phdl-w repaired": -5}).query("split == 0"))
+    assert list(table["verdict"]) == ["not settled"]
+
+
+@pytest.mark.parametrize(
+    ("point", "move", "verdict"),
+    [
+        (("alpha", 6), 1 + NOISE, "holds"),
+        (("alpha", 6), 50 * NOISE, "not settled"),  # no change on average, but too noisy to tell
+        (("alpha", 6), 3 + NOISE, "fails"),
+        (("alpha", 100), -30 + NOISE, "holds"),  # the paper claims nothing there
+        (("lam", 0.133333), -3 + NOISE, "fails"),
+        (("lam", 0.006), -30 + NOISE, "holds"),
+    ],
+)
+def test_insensitivity_needs_the_whole_interval_inside_the_margin(point, move, verdict):
+    assert list(claims.sensitivity(scans({point: move}))["verdict"]) == ["holds", verdict]
+
+
+def test_a_deciding_point_with_no_minimum_is_marked():
+    table = claims.sensitivity(scans({("lam", 0.05): -3 + NOISE}))
+    assert table["of"].iloc[-1] == "rank 1, change at lam=0.05 (no minimum)"
+
+
+@pytest.mark.parametrize(
+    ("change", "bounded", "verdict"),
+    [
+        (-0.5 + NOISE, True, "holds"),
+        (-1 + NOISE, True, "not settled"),
+        (-2 + NOISE, True, "fails"),
+        (50 * NOISE, True, "fails"),  # rises and falls do not cancel
+        (-0.5 + NOISE, [True, True, True, False], "fails"),
+    ],
+)
+def test_convergence_needs_a_small_step_and_a_minimum(change, bounded, verdict):
+    runs = pd.DataFrame({"method": FORM, "change": change, "bounded": bounded})
+    assert list(claims.convergence(runs)["verdict"]) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("notebook", "table", "rule"),
+    [
+        ("03_phdl_benchmark", "scores", claims.benchmark),
+        ("04_phdl_sensitivity", "scores", claims.sensitivity),
+        ("05_phdl_convergence", "settling", claims.convergence),
+    ],
+)
+def test_recorded_verdicts_follow_from_recorded_scores(notebook, table, rule):
+    verdicts = recorded("ward", notebook, "claims")
+    assert set(verdicts["method"]) == set(claims.FORMS)
+    pd.testing.assert_frame_equal(
+        rule(recorded("ward", notebook, table)).reset_index(drop=True), verdicts, check_dtype=False, atol=1e-4
+    )
+
+
+def test_forms_take_the_papers_sizes_and_the_published_one_stays_as_printed():
+    repaired = published.phdl_form("phdl-w repaired", "prid2011", alpha=1.0)
+    expected = PHDL.preset("repaired", n_atoms=180, n_components=380, alpha=1.0, project=False)
+    assert repaired.get_params() == expected.get_params()
+    printed = published.phdl_form("phdl published", "prid2011", alpha=1.0)
+    assert printed.get_params() == PHDL.preset("published-prid2011").get_params()
+    assert published.phdl_form("phdl", "ward").get_params() == PHDL().get_params()
+    with pytest.raises(ReidError, match="unknown form of PHDL"):
+        published.phdl_form("phdl mended", "ward")
+
+
+def test_reported_rows_stand_beside_the_papers_own_data_sets_only():
+    summary = summarise(scores({"euclidean": 0, f"{FORM} stfv3d": 1, "phdl stfv3d": 2}), ["rank1"])
+    table = published.beside(summary, "ilids-vid", "measured").query("metric == 'rank1'")
+    assert list(table["source"]) == ["measured", "measured", "measured", "reported"]
+    assert list(table["mean"]) == [40, 41, 42, 24.83]
+    assert set(published.beside(summary, "ward", "measured")["source"]) == {"measured"}
