@@ -1,0 +1,128 @@
+"""Kernels between the rows of two arrays, and the scaling that the chi-square kernels need.
+
+"linear" is x . y and "chi2" is sum 2 x y / (x + y). Each induces a squared distance d: |x - y|^2, and
+sum (x - y)^2 / (x + y). "rbf" and "rbf-chi2" are exp(-d / width) of those two.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numba import njit
+
+from reidlib.errors import choose
+from reidlib.methods.base import Matcher, require
+from reidlib.methods.linalg import squared_norms
+from reidlib.methods.samples import Samples
+
+MAX_SAMPLES = 20_000  # their kernel matrix takes 3.2 GB, and a fit needs several
+
+
+@dataclass(frozen=True)
+class Kind:
+    histograms: bool  # built on chi-square, so the input must not be negative
+    radial: bool  # exp(-d / width)
+
+
+KERNELS = {
+    "linear": Kind(histograms=False, radial=False),
+    "rbf": Kind(histograms=False, radial=True),
+    "chi2": Kind(histograms=True, radial=False),
+    "rbf-chi2": Kind(histograms=True, radial=True),
+}
+
+
+def training_kernel(kernel: str, X: np.ndarray, width: float | None = None) -> tuple[np.ndarray, float]:
+    """The kernel among training rows, and its width: by default the mean d between two different rows."""
+    kind = choose("kernel", kernel, KERNELS)
+    require(width is None or width > 0, f"width must be above 0, not {width}")
+    require_few_samples(len(X))
+    K = _products(kind, X, X)
+    if width is None:
+        width = 2 * (len(X) * np.trace(K) - K.sum()) / max(1, len(X) * (len(X) - 1))
+        require(width > 1e-12 * K.max(), "every training sample is the same; check the feature extraction")
+    return (_radial(kind, K, X, X, width) if kind.radial else K), float(width)
+
+
+def kernel_matrix(kernel: str, X: np.ndarray, Y: np.ndarray, width: float) -> np.ndarray:
+    """k(x, y) for every row x of X and y of Y. Only the two RBF kernels read `width`."""
+    kind = choose("kernel", kernel, KERNELS)
+    K = _products(kind, X, Y)
+    return _radial(kind, K, X, Y, width) if kind.radial else K
+
+
+def require_few_samples(count: int) -> None:
+    """Refuse a training set whose kernel matrix would not fit in memory."""
+    require(
+        count <= MAX_SAMPLES,
+        f"a kernel method takes at most {MAX_SAMPLES:,} training samples, and there are {count:,}; "
+        "keep fewer images a person, or use xqda",
+    )
+
+
+class KernelMatcher(Matcher):
+    """A method with a `kernel` setting. Centring would make histograms negative, so under the chi-square
+    kernels any `scaling` but "none" means: give the blocks equal sums, and each row the sum 1.
+    """
+
+    kernel: str
+
+    def fit(self, probe: Samples, gallery: Samples) -> Self:
+        require_few_samples(sum(len(s.features) for s in (probe, gallery) if isinstance(s, Samples)))
+        return super().fit(probe, gallery)
+
+    def _scale(self, name: str, side: Samples, mean: np.ndarray, blocks: np.ndarray) -> Samples:
+        if not choose("kernel", self.kernel, KERNELS).histograms:
+            return super()._scale(name, side, mean, blocks)
+        _require_histograms(side.features, f"the {name} features")
+        scaled = super()._scale(name, side, 0 * mean, blocks)
+        if self.scaling != "none":
+            for block in scaled.split_blocks():
+                sums = block.sum(axis=1, keepdims=True)
+                block /= len(blocks) * np.where(sums > 0, sums, 1)
+        return scaled
+
+
+def _require_histograms(X: np.ndarray, what: str) -> None:
+    require(
+        X.min() >= 0,
+        f"the chi-square kernels need histograms, but {what} have negative values; use kernel='rbf'",
+    )
+
+
+def _products(kind: Kind, X: np.ndarray, Y: np.ndarray) -> np.ndarray:
+    symmetric = X is Y
+    X = np.ascontiguousarray(X, dtype=float)
+    Y = X if symmetric else np.ascontiguousarray(Y, dtype=float)
+    require(X.shape[1] == Y.shape[1], f"cannot compare rows of {X.shape[1]} and {Y.shape[1]} features")
+    if not kind.histograms:
+        return X @ Y.T
+    for side in (X, Y):
+        _require_histograms(side, "these features")
+    return _chi2(X, Y, symmetric)
+
+
+def _radial(kind: Kind, K: np.ndarray, X: np.ndarray, Y: np.ndarray, width: float) -> np.ndarray:
+    """exp(-d / width), in place, where d = k(x, x) + k(y, y) - 2 k(x, y)."""
+    a, b = (np.asarray(side, dtype=float) for side in (X, Y))
+    K *= 2
+    K -= (a.sum(axis=1) if kind.histograms else squared_norms(a))[:, None]
+    K -= b.sum(axis=1) if kind.histograms else squared_norms(b)
+    K /= width
+    return np.exp(np.minimum(K, 0, out=K), out=K)
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+def _chi2(X: np.ndarray, Y: np.ndarray, symmetric: bool) -> np.ndarray:
+    K = np.empty((len(X), len(Y)))
+    for start in range(0, len(X), 16):  # a block of X stays in the cache while Y streams past
+        for j in range(start if symmetric else 0, len(Y)):
+            y = Y[j]
+            for i in range(start, min(start + 16, len(X))):
+                x, total = X[i], 0.0
+                for k in range(len(x)):
+                    total += x[k] * y[k] / (x[k] + y[k] + 1e-300)
+                K[i, j] = 2 * total
+                if symmetric:
+                    K[j, i] = 2 * total
+    return K
