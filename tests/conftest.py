@@ -12,14 +12,19 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def real():
-    """Load a real benchmark by name, or skip the test."""
+    """Load a real benchmark by name, or skip the test if it is absent. A damaged copy fails."""
     from reidlib.data import load
-    from reidlib.files import data_root
+    from reidlib.data.benchmarks import benchmark_folder, vacant
+    from reidlib.data.layouts import NoPictures
+    from reidlib.errors import ReidError
 
     def load_or_skip(name):
-        if not (data_root() / name.removesuffix("-stills")).is_dir():
-            pytest.skip(f"{name} is not under REIDLIB_DATA")
-        return load(name)
+        try:
+            return load(name)
+        except ReidError as error:
+            if vacant(benchmark_folder(name)) or isinstance(error.__cause__, NoPictures):
+                pytest.skip(f"{name} is not under REIDLIB_DATA")
+            raise
 
     return load_or_skip
 

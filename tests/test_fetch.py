@@ -10,8 +10,9 @@ import pytest
 from test_benchmarks import ilids_names, png, ward_names, write
 
 from reidlib.data import load
-from reidlib.data.benchmarks import BENCHMARKS, load_ward
+from reidlib.data.benchmarks import BENCHMARKS
 from reidlib.data.fetch import fetch
+from reidlib.data.layouts import load_ward
 from reidlib.errors import ReidError
 
 WARD = {f"CVPR2012/toolbox/Datasets/WARD/{name}": png() for name in ward_names()}

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from statistics import median
 
-from reidlib.data.benchmarks import BENCHMARKS, load_benchmark, vacant
-from reidlib.data.dataset import Dataset, Tracklet
+from reidlib.data.benchmarks import BENCHMARKS, benchmark_folder, load_benchmark, vacant
+from reidlib.data.dataset import ANY, DRAWN, Dataset, Tracklet
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
 from reidlib.files import data_root
@@ -34,12 +34,18 @@ def listing() -> str:
 
 def check(dataset: Dataset) -> Report:
     """Count people and frames, decode every picture, and make the splits."""
-    people, cameras = {t.person for t in dataset.tracklets}, sorted({t.camera for t in dataset.tracklets})
-    facts = [f"{dataset.name}: {len(people)} people, {len(cameras)} cameras"]
-    facts += [f"camera {camera}: {_describe(dataset.view(camera))}" for camera in cameras]
+    people = {tracklet.person for tracklet in dataset.tracklets}
+    cameras = sorted({tracklet.camera for tracklet in dataset.tracklets} - {ANY})
+    facts = [f"{dataset.name}: {len(people)} people, {len(cameras) or 'no labelled'} cameras"]
+    describe = _describe_stills if dataset.stills else _describe_videos
+    facts += [f"camera {camera}: {describe(dataset.view(camera))}" for camera in cameras]
+    where = f"cameras {' and '.join(dataset.cameras)}"
+    if dataset.cameras == DRAWN:
+        facts.append(f"views: a seeded draw from {describe(dataset.view(ANY))}")
+        where = "both views"
     problems = unreadable(dataset)
     try:
-        facts.append(f"people in cameras {' and '.join(dataset.cameras)}: {len(dataset.people())}")
+        facts.append(f"people in {where}: {len(dataset.people())}")
         facts.append(f"splits: {make_splits(dataset)[1]}")
     except ReidError as error:
         problems.append(str(error))
@@ -64,7 +70,11 @@ def _read_errors(tracklet: Tracklet) -> list[str]:
     return errors
 
 
-def _describe(tracklets: list[Tracklet]) -> str:
+def _describe_stills(stills: list[Tracklet]) -> str:
+    return f"{len(stills)} stills of {len({still.person for still in stills})} people"
+
+
+def _describe_videos(tracklets: list[Tracklet]) -> str:
     lengths = [len(tracklet) for tracklet in tracklets]
     spread = f"{min(lengths)} to {max(lengths)} each, median {median(lengths):g}"
     return f"{len(lengths)} tracklets, {sum(lengths)} frames ({spread})"
@@ -74,5 +84,5 @@ def _state(name: str) -> str:
     try:
         load_benchmark(name)
     except ReidError:
-        return "missing" if vacant(data_root() / name) else "incomplete"
+        return "missing" if vacant(benchmark_folder(name)) else "incomplete"
     return "ready"

@@ -1,6 +1,7 @@
 """A data set is a list of tracklets: the pictures of one person passing one camera."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,9 @@ import numpy as np
 
 from reidlib.data.images import read_image, resize
 from reidlib.errors import ReidError
+
+ANY = "any"  # the camera of a picture with no label; as a view, it holds every picture
+DRAWN = (ANY, ANY)  # in place of two cameras: each person's pictures are dealt to the two views at random
 
 
 class Frames(Protocol):
@@ -80,7 +84,11 @@ class Dataset:
     """Tracklets, and the facts about them that a protocol needs.
 
     `cameras` is the usual (probe, gallery) pair. `step_frames` is the shortest and longest walking step, in
-    frames. `splits_file` is the benchmark's own file of splits, if the user has it.
+    frames. `splits_file` is the benchmark's own file of splits, if the user has it. With `distractors`, the
+    people whom only the gallery camera saw are in every test gallery.
+
+    In a set of `stills` each tracklet is one picture. `max_train` and `max_probes` then limit how many of a
+    person's pictures are trained on (over both views) and used as probes; by default all are.
     """
 
     name: str
@@ -89,20 +97,27 @@ class Dataset:
     step_frames: tuple[float, float] = (10.0, 20.0)
     splits_file: Path | None = None
     synthetic: bool = False
+    distractors: bool = False
+    stills: bool = False
+    max_train: int | None = None
+    max_probes: int | None = None
 
     def __repr__(self) -> str:
         frames = sum(map(len, self.tracklets))
-        return f"Dataset({self.name!r}: {len(self.tracklets)} tracklets, {frames} frames)"
+        content = f"{frames} stills" if self.stills else f"{len(self.tracklets)} tracklets, {frames} frames"
+        return f"Dataset({self.name!r}: {content})"
 
     def view(self, camera: str) -> list[Tracklet]:
         """The tracklets of one camera."""
-        if found := [tracklet for tracklet in self.tracklets if tracklet.camera == camera]:
+        if found := [tracklet for tracklet in self.tracklets if camera in (tracklet.camera, ANY)]:
             return found
         known = ", ".join(sorted({tracklet.camera for tracklet in self.tracklets}))
         raise ReidError(f"{self.name} has no camera {camera!r}; choose from {known}")
 
     def people(self, cameras: tuple[str, str] | None = None) -> list[str]:
-        """The sorted ids of those whom both cameras saw."""
+        """The sorted ids of those whom both cameras saw. Drawn views need two tracklets of a person."""
+        if (cameras or self.cameras) == DRAWN:
+            return sorted(person for person, n in Counter(t.person for t in self.tracklets).items() if n > 1)
         probe, gallery = ({t.person for t in self.view(camera)} for camera in cameras or self.cameras)
         return sorted(probe & gallery)
 

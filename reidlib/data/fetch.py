@@ -10,11 +10,17 @@ from tempfile import TemporaryDirectory
 
 import pooch
 
-from reidlib.data.benchmarks import BENCHMARKS, Benchmark, load_benchmark, manual_steps, vacant
+from reidlib.data.benchmarks import (
+    BENCHMARKS,
+    Benchmark,
+    benchmark_folder,
+    load_benchmark,
+    manual_steps,
+    vacant,
+)
 from reidlib.data.check import unreadable
 from reidlib.data.dataset import Dataset
 from reidlib.errors import ReidError, choose
-from reidlib.files import data_root
 
 TIMEOUT = 30.0  # seconds of silence from a server
 
@@ -24,7 +30,7 @@ def fetch(name: str, archive: Path | None = None) -> Path:
 
     A copy that is already there is verified, and never replaced.
     """
-    benchmark, folder = choose("benchmark", name, BENCHMARKS), data_root() / name
+    benchmark, folder = choose("benchmark", name, BENCHMARKS), benchmark_folder(name)
     if archive is not None and not archive.is_file():
         raise ReidError(f"there is no file {archive}; give the zip or tar archive of {name}")
     if vacant(folder):

@@ -1,4 +1,4 @@
-"""The image-to-video protocol of the PHDL paper: from a data set to training and test samples."""
+"""From a data set to training and test samples, under the data set's own protocol."""
 
 import hashlib
 import zlib
@@ -10,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reidlib.data import Dataset, Tracklet, load
+from reidlib.data.dataset import ANY, DRAWN
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
+from reidlib.evaluation.views import choose_views, distractors
 from reidlib.features import STFV3D, WHOS, Descriptor, Footage, feature_names, make_descriptors
 from reidlib.methods import Samples
 from reidlib.parallel import parallel_map
@@ -30,6 +32,9 @@ class Experiment:
     In each split the probe is one frame, drawn afresh, from each tracklet of the first camera. The gallery
     is the videos of the second. `cameras` is a pair or a text such as "1,2". `splits` is a number or a file;
     0 takes the usual number, which is 10, or 3 on the simulator.
+
+    On a set of stills each picture is an item of one row, and the test gallery holds one picture a person.
+    Where `cameras` is `DRAWN`, as it is on sets with no camera labels, the two views are a seeded draw.
 
     `features` names the videos' descriptors, such as "whos+stfv3d". A still has no STFV3D, so the images get
     the others, or WHOS if there is no other.
@@ -51,21 +56,29 @@ class Experiment:
         self.descriptors = self._video_descriptors or [WHOS()]
         self.dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
         self.cameras = camera_pair(cameras or self.dataset.cameras)
+        if self.dataset.stills and self._stfv3d:
+            raise ReidError(f"stfv3d describes videos, and {self.dataset.name} has only stills; use whos")
+        if self.cameras == DRAWN and not self.dataset.stills:
+            raise ReidError(f"{self.dataset.name} has videos; name two different cameras, such as 1,2")
         if seed < 0:
             raise ReidError(f"the seed must be at least 0, not {seed}")
         self.seed = seed
         splits = splits or (3 if self.dataset.synthetic else 10)
         self.splits, self.splits_source = make_splits(self.dataset, splits, seed=seed, cameras=self.cameras)
-        people = {person for split in self.splits for person in split.train + split.test}
+        self.distractors = distractors(self.dataset, self.cameras)
+        views = (choose_views(self.dataset, self.cameras, s, [seed, i]) for i, s in enumerate(self.splits))
+        self._chosen = [[{tracklet.name for tracklet in side} for side in sides] for sides in views]
         self.probes, self.videos = (
-            parallel_map(self._open, [t for t in self.dataset.view(c) if t.person in people], "reading")
-            for c in self.cameras
+            self._open(set().union(*side)) for side in zip(*self._chosen, strict=True)
         )
         self._stills: list[list[np.ndarray]] = []
         self._galleries: dict[str, list[list[np.ndarray]]] = {}
 
-    def _open(self, tracklet: Tracklet) -> Footage:
-        return Footage(tracklet, self.dataset.step_frames)
+    def _open(self, names: set[str]) -> list[Footage]:
+        tracklets = [tracklet for tracklet in self.dataset.tracklets if tracklet.name in names]
+        return parallel_map(
+            lambda tracklet: Footage(tracklet, self.dataset.step_frames), tracklets, "reading"
+        )
 
     def settings(self) -> dict[str, Any]:
         """What was run, and on exactly which pictures."""
@@ -77,7 +90,9 @@ class Experiment:
             "data_digest": hashlib.sha256(repr(content).encode()).hexdigest(),
             "features": "+".join(names + ["stfv3d"] * self._stfv3d),
             "cameras": list(self.cameras),
-            "videos": len(self.videos),
+            "views": "seeded draw" if self.cameras == DRAWN else "cameras",
+            "videos": 0 if self.dataset.stills else len(self.videos),
+            "distractors": len(self.distractors),
             "splits": len(self.splits),
             "splits_source": self.splits_source,
             "seed": self.seed,
@@ -89,7 +104,9 @@ class Experiment:
         return (rng.random(len(self.splits)) * len(tracklet)).astype(int)
 
     def used_whole(self) -> int:
-        """The number of gallery videos in which no walking cycle was found."""
+        """The number of gallery videos in which no walking cycle was found. A still is not a video."""
+        if self.dataset.stills:
+            return 0
         return sum(parallel_map(lambda video: not len(video.cycles()), self.videos, "cycles"))
 
     @cached_property
@@ -101,7 +118,8 @@ class Experiment:
     def trial(self, index: int, video_rows: str = "cycles") -> Trial:
         """The samples of one split, with a row for each of a video's "cycles" or "frames", or the "whole"."""
         gallery, probe, split = self._gallery(index, video_rows), self._probe(index), self.splits[index]
-        return Trial(*((probe.of(people), gallery.of(people)) for people in (split.train, split.test)))
+        test = probe.of(split.test), gallery.of(split.test + self.distractors)
+        return Trial((probe.of(split.train), gallery.of(split.train)), test)
 
     def _probe(self, index: int) -> Samples:
         def describe(footage: Footage) -> list[np.ndarray]:
@@ -111,7 +129,7 @@ class Experiment:
 
         self._stills = self._stills or parallel_map(describe, self.probes, "describing images")
         parts = [[rows[[index]] for rows in still] for still in self._stills]
-        return _samples(self.probes, parts, _blocks(self.descriptors))
+        return _samples(self.probes, parts, _blocks(self.descriptors), self._chosen[index][0])
 
     def _gallery(self, index: int, rows: str) -> Samples:
         def describe(video: Footage) -> list[np.ndarray]:
@@ -120,14 +138,16 @@ class Experiment:
 
         if self._stfv3d and rows == "frames":
             raise ReidError("this method needs a row for each frame, and stfv3d has none; leave stfv3d out")
+        if self.dataset.stills and rows in ("cycles", "frames"):
+            rows = "whole"
         if rows not in self._galleries:
-            self._galleries[rows] = parallel_map(describe, self.videos, "describing videos")
+            self._galleries[rows] = parallel_map(describe, self.videos, "describing the gallery")
         parts, blocks = self._galleries[rows], _blocks(self._video_descriptors)
         if self._stfv3d:
             encoded = self._encode(index, rows)
             parts = [[*others, last] for others, last in zip(parts, encoded, strict=True)]
             blocks += (encoded[0].shape[1],)
-        return _samples(self.videos, parts, blocks)
+        return _samples(self.videos, parts, blocks, self._chosen[index][1])
 
     def _encode(self, index: int, rows: str) -> list[np.ndarray]:
         """Each video's STFV3D in one split. The other splits' rows wait on disk, not in memory."""
@@ -140,16 +160,19 @@ def _blocks(descriptors: list[Descriptor]) -> tuple[int, ...]:
     return tuple(width for descriptor in descriptors for width in descriptor.blocks)
 
 
-def _samples(footage: list[Footage], parts: list[list[np.ndarray]], blocks: tuple[int, ...]) -> Samples:
-    """Stack `parts[i][j]`, the rows that descriptor j gives to tracklet i."""
-    items = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
+def _samples(
+    footage: list[Footage], parts: list[list[np.ndarray]], blocks: tuple[int, ...], names: set[str]
+) -> Samples:
+    """Stack `parts[i][j]`, the rows that descriptor j gives to tracklet i, for the tracklets in `names`."""
+    kept = [i for i, f in enumerate(footage) if f.tracklet.name in names]
+    items = np.repeat(kept, [len(parts[i][0]) for i in kept])
     people = np.array([f.tracklet.person for f in footage])[items]
-    return Samples(np.block(parts), people, items, blocks)
+    return Samples(np.block([parts[i] for i in kept]), people, items, blocks)
 
 
 def camera_pair(cameras: str | Sequence[str]) -> tuple[str, str]:
-    """Read "1,2" or ("1", "2") as a probe camera and a gallery camera."""
+    """Read "1,2" or ("1", "2") as a probe camera and a gallery camera. "any,any" is `DRAWN`."""
     names = [str(name).strip() for name in (cameras.split(",") if isinstance(cameras, str) else cameras)]
-    if len(names) != 2 or names[0] == names[1]:
+    if tuple(names) != DRAWN and (len(names) != 2 or names[0] == names[1] or ANY in names):
         raise ReidError(f"cameras must name two different cameras, probe first, such as 1,2; got {cameras!r}")
     return names[0], names[1]

@@ -13,6 +13,7 @@ def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dic
     scores = evaluate(experiment, {name: method})
     summary = summarise(scores).set_index("metric")
     intervals = {metric: [row.low, row.high] for metric, row in summary.iterrows()}
+    on_cycles = method.video_rows == "cycles" and not experiment.dataset.stills
     return {
         **summary["mean"].to_dict(),
         "ci95": intervals if len(scores) > 1 else None,
@@ -21,19 +22,21 @@ def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dic
         "method": name,
         "parameters": method.get_params(),
         **experiment.settings(),
-        "used_whole": experiment.used_whole() if method.video_rows == "cycles" else None,
+        "used_whole": experiment.used_whole() if on_cycles else None,
         "version": __version__,
     }
 
 
 def as_text(record: dict[str, Any]) -> str:
     """The record for reading."""
+    drawn = record["views"] != "cameras"
+    views = "views are a seeded draw, not cameras" if drawn else "camera {} to {}".format(*record["cameras"])
     lines = [
-        "{method} with {features} on {dataset}, camera {cameras[0]} to {cameras[1]} ({kind})".format(
-            **record
-        ),
+        "{method} with {features} on {dataset}, {} ({kind})".format(views, **record),
         "{splits} splits: {splits_source}".format(**record),
     ]
+    if record["distractors"]:
+        lines.append("the gallery also holds {distractors} people whom no probe shows".format(**record))
     if record["used_whole"] is not None:
         lines.append(
             "{used_whole} of {videos} videos had no walking cycle and were used whole".format(**record)
