@@ -181,7 +181,8 @@ def strip(
 def source(settings: Mapping[str, Any]) -> str:
     """Where numbers came from, such as "ward (measured)", given an experiment's settings."""
     name = "simulator" if settings["dataset"] == "synthetic" else settings["dataset"]
-    return f"{name} ({settings['kind']})"
+    drawn = ", views are a seeded draw" if settings.get("views") == "seeded draw" else ""
+    return f"{name} ({settings['kind']}{drawn})"
 
 
 def plain(label: object) -> str:

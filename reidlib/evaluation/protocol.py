@@ -13,7 +13,7 @@ from reidlib.data import Dataset, Tracklet, load
 from reidlib.data.dataset import ANY, DRAWN
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
-from reidlib.evaluation.views import choose_views, distractors
+from reidlib.evaluation.views import choose_views, distractors, without_copies
 from reidlib.features import STFV3D, WHOS, Descriptor, Footage, feature_names, make_descriptors
 from reidlib.methods import Samples
 from reidlib.parallel import parallel_map
@@ -64,9 +64,10 @@ class Experiment:
             raise ReidError(f"the seed must be at least 0, not {seed}")
         self.seed = seed
         splits = splits or (3 if self.dataset.synthetic else 10)
-        self.splits, self.splits_source = make_splits(self.dataset, splits, seed=seed, cameras=self.cameras)
-        self.distractors = distractors(self.dataset, self.cameras)
-        views = (choose_views(self.dataset, self.cameras, s, [seed, i]) for i, s in enumerate(self.splits))
+        usable = without_copies(self.dataset) if self.cameras == DRAWN else self.dataset
+        self.splits, self.splits_source = make_splits(usable, splits, seed=seed, cameras=self.cameras)
+        self.distractors = distractors(usable, self.cameras)
+        views = (choose_views(usable, self.cameras, s, [seed, i]) for i, s in enumerate(self.splits))
         self._chosen = [[{tracklet.name for tracklet in side} for side in sides] for sides in views]
         self.probes, self.videos = (
             self._open(set().union(*side)) for side in zip(*self._chosen, strict=True)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,37 +11,44 @@ from reidlib.data.dataset import DRAWN, Dataset, Split, Tracklet
 Views = tuple[list[Tracklet], list[Tracklet]]
 
 
+def without_copies(dataset: Dataset) -> Dataset:
+    """Keep one of a person's identical files, so that a draw cannot match a picture with its own copy."""
+    distinct = {(t.person, t.frames.digest()): t for t in sorted(dataset.tracklets, key=lambda t: t.name)}
+    return replace(dataset, tracklets=tuple(distinct.values()))
+
+
 def distractors(dataset: Dataset, cameras: tuple[str, str]) -> tuple[str, ...]:
     """The people who are in every test gallery although no probe shows them."""
-    in_gallery = {tracklet.person for tracklet in dataset.view(cameras[1]) if dataset.distractors}
-    return tuple(sorted(in_gallery - set(dataset.people(cameras))))
+    if not dataset.distractors:
+        return ()
+    return tuple(sorted({t.person for t in dataset.view(cameras[1])} - set(dataset.people(cameras))))
 
 
 def choose_views(dataset: Dataset, cameras: tuple[str, str], split: Split, seed: list[int]) -> Views:
-    """The probe and gallery tracklets of a split's people and of the distractors. None is on both sides.
-
-    Every video is used. Stills are shuffled, by a draw that depends on no other person, and the test gallery
-    is single-shot: it holds one of each person.
-    """
-    train, extra, own = set(split.train), distractors(dataset, cameras), defaultdict(list)
+    """The probe and gallery tracklets of a split's people and of the distractors. None is on both sides."""
+    train, own = set(split.train), defaultdict(list)
     for tracklet in sorted(dataset.tracklets, key=lambda tracklet: tracklet.name):
         own[tracklet.person].append(tracklet)
-    probes, gallery = [], []
-    for person in split.train + split.test + extra:
-        tracklets = own[person]
-        if dataset.stills and len(tracklets) > 1:
-            rng = np.random.default_rng([*seed, zlib.crc32(person.encode())])
-            tracklets = [tracklets[i] for i in rng.permutation(len(tracklets))]
-        if cameras != DRAWN:
-            a, b = ([t for t in tracklets if t.camera == camera] for camera in cameras)
-        else:
-            cut = len(tracklets) // 2 if person in train else 1
-            a, b = tracklets[cut:], tracklets[:cut]
-        if dataset.stills and person in train:
-            each = dataset.max_train and dataset.max_train // 2
-            a, b = a[:each], b[:each]
-        elif dataset.stills:
-            a, b = a[: dataset.max_probes], b[:1]
-        probes += a
-        gallery += b
-    return probes, gallery
+    people = split.train + split.test + distractors(dataset, cameras)
+    views = [_deal(dataset, cameras, own[person], person in train, seed) for person in people]
+    return [t for probes, _ in views for t in probes], [t for _, gallery in views for t in gallery]
+
+
+def _deal(
+    dataset: Dataset, cameras: tuple[str, str], own: list[Tracklet], training: bool, seed: list[int]
+) -> Views:
+    """One person's two views, by a draw that depends on no other person.
+
+    Every video is used. Of stills, the test gallery takes one: it is single-shot.
+    """
+    rng = np.random.default_rng([*seed, zlib.crc32(own[0].person.encode())])
+    own = [own[i] for i in rng.permutation(len(own))]
+    if cameras == DRAWN:
+        cut = len(own) // 2 if training else 1
+        probes, gallery = own[cut:], own[:cut]
+    else:
+        probes, gallery = ([t for t in own if t.camera == camera] for camera in cameras)
+    if not dataset.stills:
+        return probes, gallery
+    each = dataset.max_train and dataset.max_train // 2
+    return (probes[:each], gallery[:each]) if training else (probes[: dataset.max_probes], gallery[:1])

@@ -5,13 +5,24 @@ from collections.abc import Sequence
 from reidlib.errors import ReidError, choose
 from reidlib.features.base import Descriptor
 from reidlib.features.extract import Footage
+from reidlib.features.histlbp import HistLBP
 from reidlib.features.stfv3d import STFV3D
 from reidlib.features.whos import WHOS
 
-__all__ = ["DESCRIPTORS", "STFV3D", "WHOS", "Descriptor", "Footage", "feature_names", "make_descriptors"]
+__all__ = [
+    "DESCRIPTORS",
+    "STFV3D",
+    "WHOS",
+    "Descriptor",
+    "Footage",
+    "HistLBP",
+    "feature_names",
+    "make_descriptors",
+]
 
 DESCRIPTORS: dict[str, type[Descriptor]] = {
     "whos": WHOS,
+    "histlbp": HistLBP,
 }
 
 
