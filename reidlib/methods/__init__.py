@@ -7,22 +7,26 @@ from reidlib.methods.base import Matcher
 from reidlib.methods.euclidean import Euclidean
 from reidlib.methods.isr import ISR
 from reidlib.methods.kissme import KISSME
+from reidlib.methods.klfda import KLFDA
 from reidlib.methods.lerm import LERM
 from reidlib.methods.phdl import PHDL
 from reidlib.methods.psdml import PSDML
 from reidlib.methods.rdc import RDC
 from reidlib.methods.samples import Samples
+from reidlib.methods.svmml import SVMML
 from reidlib.methods.xqda import XQDA
 from reidlib.settings import check_settings
 
 __all__ = [
     "ISR",
     "KISSME",
+    "KLFDA",
     "LERM",
     "METHODS",
     "PHDL",
     "PSDML",
     "RDC",
+    "SVMML",
     "XQDA",
     "Euclidean",
     "Matcher",
@@ -39,6 +43,8 @@ METHODS: dict[str, type[Matcher]] = {
     "xqda": XQDA,
     "psdml": PSDML,
     "lerm": LERM,
+    "svmml": SVMML,
+    "klfda": KLFDA,
 }
 
 

@@ -1,0 +1,77 @@
+"""kLFDA: kernel local Fisher discriminant analysis (Xiong et al., ECCV 2014)."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.linalg import eigh
+
+from reidlib.methods.base import require
+from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kernel
+from reidlib.methods.linalg import mean_distances
+from reidlib.methods.samples import Samples
+
+
+class KLFDA(KernelMatcher):
+    """One kernel projection for both cameras, which pulls a person's nearby samples together.
+
+    n_components: the most directions to keep.
+    kernel, width: see `reidlib.methods.kernels`. None takes the width from the training samples.
+    shrinkage: how far the within-person scatter is moved towards a multiple of the identity.
+    n_neighbours: a sample's local scale is the distance to this neighbour.
+
+    Each direction has a within-person scatter of 1. Items are compared by the mean over their rows.
+    """
+
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (40, 100), "shrinkage": (0.001, 0.01, 0.1)}
+
+    def __init__(
+        self,
+        n_components: int = 100,
+        *,
+        kernel: str = "rbf",
+        width: float | None = None,
+        shrinkage: float = 0.01,
+        n_neighbours: int = 6,
+        scaling: str = "view",
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.width = width
+        self.shrinkage = shrinkage
+        self.n_neighbours = n_neighbours
+        self.scaling = scaling
+
+    def _fit(self, probe: Samples, gallery: Samples) -> None:
+        require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
+        require(self.n_neighbours >= 1, f"n_neighbours must be at least 1, not {self.n_neighbours}")
+        require(0 < self.shrinkage <= 1, f"shrinkage must be above 0 and at most 1, not {self.shrinkage}")
+        self.samples_ = np.vstack([probe.features, gallery.features])
+        people = np.r_[probe.row_people, gallery.row_people]
+        K, self.width_ = training_kernel(self.kernel, self.samples_, self.width)
+        within, between = local_scatters(K, people, self.n_neighbours)
+        n = len(K)
+        size = max(np.trace(within), 1e-6 * np.trace(between)) / n  # a person's samples may all be equal
+        within = (1 - self.shrinkage) * within + self.shrinkage * size * np.eye(n)
+        values, vectors = eigh(between, within, subset_by_index=(max(0, n - self.n_components), n - 1))
+        self.eigenvalues_, self.directions_ = values[::-1], vectors[:, ::-1].copy()
+
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        return mean_distances(self._embed(probe), self._embed(gallery))
+
+    def _embed(self, side: Samples) -> Samples:
+        K = kernel_matrix(self.kernel, side.features, self.samples_, self.width_)
+        return side.with_features(K @ self.directions_)
+
+
+def local_scatters(K: np.ndarray, people: np.ndarray, n_neighbours: int) -> tuple[np.ndarray, np.ndarray]:
+    """The within- and between-person scatters of the rows of K, where distant pairs count less."""
+    n, same = len(K), people[:, None] == people
+    squares = np.maximum(K.diagonal()[:, None] + K.diagonal() - 2 * K, 0)
+    k = min(n_neighbours, n - 1)
+    scales = np.sqrt(np.partition(squares, k, axis=1)[:, k] + 1e-12 * squares.max())
+    affinity = np.exp(-squares / np.outer(scales, scales))
+    within = same * affinity / same.sum(axis=1)
+    between = np.where(same, affinity, 1) / n - within
+    S_w, S_b = (K @ (np.diag(W.sum(axis=1)) - W) @ K for W in (within, between))
+    return S_w, S_b
