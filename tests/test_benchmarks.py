@@ -102,7 +102,8 @@ def test_a_missing_set_gives_the_steps_on_one_line(root, name):
     with pytest.raises(ReidError, match=f"reidlib data fetch {name} --archive FILE") as caught:
         load(name)
     message = str(caught.value)
-    assert str(root / name) in message and BENCHMARKS[name].page in message and "\n" not in message
+    assert str(root / name.removesuffix("-stills")) in message
+    assert BENCHMARKS[name].page in message and "\n" not in message
 
 
 def test_an_unknown_name_lists_the_known_ones():

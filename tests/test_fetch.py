@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from test_benchmarks import ilids_names, png, ward_names, write
+from test_stills import NAMES
 
 from reidlib.data import load
 from reidlib.data.benchmarks import BENCHMARKS
@@ -99,6 +100,14 @@ def test_a_download_is_installed_once(root, serve):
     serve(b"", 404)
     assert fetch("ward") == root / "ward"
     assert len(load("ward").tracklets) == 210
+
+
+@pytest.mark.parametrize("name", ["caviar4reid", "ilids-vid-stills"])
+def test_stills_are_downloaded_into_their_benchmarks_folder(root, serve, monkeypatch, name):
+    serve(zipped(dict.fromkeys(NAMES[name], png())))
+    amend(monkeypatch, name, url=BENCHMARKS["ward"].url)
+    assert fetch(name) == root / name.removesuffix("-stills")
+    assert len(load(name).tracklets) == len(NAMES[name])
 
 
 @pytest.mark.parametrize(

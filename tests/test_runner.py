@@ -168,12 +168,26 @@ def test_reproduce_writes_a_report_in_which_names_stay_text(monkeypatch):
     table = "(out / 'a b.csv').write_text(f'id,x\\n007,0.123456789\\n{dataset},1'); (out / 'p.png').touch()"
     toy(Path("notebooks/01_toy.ipynb"), SAVE, table, "print(dataset)")
     monkeypatch.setattr(runner, "shipped", Path)
-    monkeypatch.setattr(reproduce.data, "load", lambda name: SimpleNamespace(name=name, synthetic=False))
+    monkeypatch.setattr(
+        reproduce.data, "load", lambda name: SimpleNamespace(name=name, synthetic=False, stills=False)
+    )
     index = reproduce.reproduce(name, Path("out")).read_text(encoding="utf-8")
     for part in ("A toy</h2>", "<td>007</td><td>0.1235</td>", '"01_toy/a%20b.csv"', 'src="01_toy/p.png"'):
         assert part in index
     for page in (index, Path("out/01_toy.html").read_text(encoding="utf-8")):
         assert name not in page and "&lt;img src=x&gt;" in page
+
+
+def test_reproduce_leaves_out_the_video_notebooks_on_stills(monkeypatch, capsys):
+    assert reproduce.NEED_VIDEOS.keys() <= runner.shipped_notebooks().keys()
+    toy(Path("notebooks/01_data_preparation.ipynb"), "1 / 0")
+    toy(Path("notebooks/06_toy.ipynb"), SAVE)
+    monkeypatch.setattr(runner, "shipped", Path)
+    stills = SimpleNamespace(name="viper", synthetic=False, stills=True)
+    monkeypatch.setattr(reproduce.data, "load", lambda name: stills)
+    reproduce.reproduce("viper", Path("out"))
+    assert sorted(path.stem for path in Path("out").glob("*.html")) == ["06_toy", "index"]
+    assert "leaving out 01_data_preparation: it is mostly about walking cycles" in capsys.readouterr().err
 
 
 def test_reproduce_checks_the_data_set_first(no_kernel):
