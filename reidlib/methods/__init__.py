@@ -8,6 +8,7 @@ from reidlib.methods.euclidean import Euclidean
 from reidlib.methods.isr import ISR
 from reidlib.methods.kissme import KISSME
 from reidlib.methods.klfda import KLFDA
+from reidlib.methods.kvasl import KVASL
 from reidlib.methods.lerm import LERM
 from reidlib.methods.phdl import PHDL
 from reidlib.methods.psdml import PSDML
@@ -21,6 +22,7 @@ __all__ = [
     "ISR",
     "KISSME",
     "KLFDA",
+    "KVASL",
     "LERM",
     "METHODS",
     "PHDL",
@@ -37,6 +39,7 @@ __all__ = [
 METHODS: dict[str, type[Matcher]] = {
     "euclidean": Euclidean,
     "phdl": PHDL,
+    "kvasl": KVASL,
     "kissme": KISSME,
     "rdc": RDC,
     "isr": ISR,
