@@ -1,9 +1,11 @@
-"""Verdicts on the PHDL paper's claims, from the tables of splits that notebooks 03 to 05 write.
+"""Verdicts on the papers' claims, from the tables of splits that notebooks 03 to 05 and 07 write.
 
-Each function gives a row for each claim and form of PHDL: the `verdict`, the effect (`mean`) with its 95%
-interval (`low`, `high`), and what the effect is `of`. A claim of several comparisons takes the worst verdict
-among them, and shows the worst comparison. A claim whose runs are missing gets no row.
+Each function gives a row for each claim and form of the method: the `verdict`, the effect (`mean`) with its
+95% interval (`low`, `high`), and what the effect is `of`. A claim of several comparisons takes the worst
+verdict among them, and shows the worst comparison. A claim whose runs are missing gets no row.
 """
+
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -11,11 +13,15 @@ from reidlib import published
 from reidlib.evaluation import paired, summarise
 
 FORMS = ("phdl repaired", "phdl", "phdl published")  # the first one judges the paper
+KVASL_FORMS = ("kvasl repaired", "kvasl", "kvasl published")
 VERDICTS = ("fails", "not settled", "holds")
 COLUMNS = ["claim", "method", "verdict", "mean", "low", "high", "of"]
 UNBOUNDED = " (no minimum)"
 MARGIN = 2.0  # points; the paper counts W's gain of a little over 2 as a real effect
 SETTLED = 1.0  # percent of the objective, in one iteration
+Contest = tuple[
+    str, str, str, Sequence[str]
+]  # a claim, the form judged, the method that must lead, its rivals
 
 
 def benchmark(scores: pd.DataFrame) -> pd.DataFrame:
@@ -23,19 +29,28 @@ def benchmark(scores: pd.DataFrame) -> pd.DataFrame:
 
     It fails to if the whole interval is below zero. Otherwise the comparison is not settled.
     """
-    rows = []
+    contests: list[Contest] = []
     for form in FORMS:
-        contests = {
-            "PHDL beats the baselines": (form, published.BASELINES),
-            "both features beat either": (f"{form} whos+stfv3d", (form, f"{form} stfv3d")),
-            "W helps": (form, (form.replace("phdl", "phdl-w"),)),
-        }
-        for claim, (method, rivals) in contests.items():
-            if {method, *rivals} <= set(scores["method"]):
-                leads = paired(scores[scores["method"].isin([method, *rivals])], method)
-                leads["of"] = "rank 1, lead over " + leads["over"]
-                rows.append(_worst(claim, form, leads, leads["low"] > 0, leads["high"] < 0, leads["mean"]))
-    return pd.DataFrame(rows, columns=COLUMNS)
+        contests += [
+            ("PHDL beats the baselines", form, form, published.BASELINES),
+            ("both features beat either", form, f"{form} whos+stfv3d", (form, f"{form} stfv3d")),
+            ("W helps", form, form, (form.replace("phdl", "phdl-w"),)),
+        ]
+    return _judge(scores, contests)
+
+
+def kvasl(scores: pd.DataFrame) -> pd.DataFrame:
+    """The KVASL paper's claims, by the rule of `benchmark`. Each form meets itself with one thing changed.
+
+    The paper's kernel is the RBF, which a name without a kernel means. Each other kernel has its own row.
+    """
+    kernels = (*KVASL_FORMS, "kvasl chi2", "kvasl rbf-chi2")
+    rivals: dict[str, dict[str, Sequence[str]]] = {
+        "per-view projections beat a shared one": {form: [f"{form} shared"] for form in KVASL_FORMS},
+        "the kernel helps": {k: [f"{k if k in KVASL_FORMS else 'kvasl'} linear"] for k in kernels},
+        "KVASL beats the baselines": dict.fromkeys(KVASL_FORMS, published.KVASL_BASELINES),
+    }
+    return _judge(scores, [(c, form, form, others) for c in rivals for form, others in rivals[c].items()])
 
 
 def changes(scores: pd.DataFrame, metric: str = "rank10") -> pd.DataFrame:
@@ -94,6 +109,16 @@ def describe(verdicts: pd.DataFrame) -> str:
             text = "  {method:15} {verdict:12} {mean:+.1f} ({low:+.1f} to {high:+.1f}): {of}"
             lines.append(text.format_map(row))
     return "\n".join(lines) or "This run lacks the methods or settings that the claims compare."
+
+
+def _judge(scores: pd.DataFrame, contests: Iterable[Contest]) -> pd.DataFrame:
+    rows = []
+    for claim, form, method, rivals in contests:
+        if {method, *rivals} <= set(scores["method"]):
+            leads = paired(scores[scores["method"].isin([method, *rivals])], method)
+            leads["of"] = "rank 1, lead over " + leads["over"]
+            rows.append(_worst(claim, form, leads, leads["low"] > 0, leads["high"] < 0, leads["mean"]))
+    return pd.DataFrame(rows, columns=COLUMNS)
 
 
 def _worst(

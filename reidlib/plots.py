@@ -40,6 +40,11 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "phdl published": (RED, "D", "-."),
     "phdl published+mean": ("#CC6677", "H", "--"),
     "kvasl": (GREEN, "^", "-"),
+    "kvasl repaired": ("#14213D", "s", "--"),
+    "kvasl published": (RED, "D", "-"),
+    "kvasl linear": (SKY, "8", "-."),
+    "kvasl chi2": (PINK, "<", "--"),
+    "kvasl rbf-chi2": (PURPLE, "P", "-."),
     "kissme": (ORANGE, "v", "--"),
     "rdc": (BROWN, "<", ":"),
     "isr": (PINK, ">", "-."),
@@ -50,7 +55,7 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "klfda": ("#117733", "d", "--"),
     "fusion": ("#000000", "*", "-"),
 }
-DESCRIPTORS = {"stfv3d": ("^", ":"), "whos+stfv3d": ("v", "--")}  # marker and line, by a label's last word
+VARIANTS = {"stfv3d": ("^", ":"), "whos+stfv3d": ("v", "--"), "shared": ("o", ":")}  # by a label's last word
 MARKERS, LINES = "osD^v<>PXp", ("-", "--", "-.", ":")
 
 
@@ -65,7 +70,7 @@ def style(label: object, position: int = 0) -> dict[str, Any]:
     families = [known for known in STYLES if re.match(rf"{re.escape(known)}\b", name)]
     colour = STYLES[max(families, key=len)][0] if families else PALETTE[position % len(PALETTE)]
     marks = MARKERS[position % len(MARKERS)], LINES[position % len(LINES)]
-    look = STYLES.get(name, (colour, *DESCRIPTORS.get(name.rpartition(" ")[2], marks)))
+    look = STYLES.get(name, (colour, *VARIANTS.get(name.rpartition(" ")[2], marks)))
     return dict(zip(("color", "marker", "linestyle"), look, strict=True))
 
 

@@ -1,14 +1,21 @@
 """The papers' settings, and their matching rates in percent. Nothing here was measured with this library."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
 from reidlib.errors import choose
-from reidlib.methods import PHDL
+from reidlib.methods import KVASL, PHDL
+from reidlib.methods.kernels import KERNELS
 
+RANKS = {
+    "ilids-vid": (1, 5, 10, 20, 50),
+    "prid2011": (1, 5, 10, 15, 20),
+    "ethz": (1, 5, 10, 15),
+    "viper": (1, 5, 10, 20),
+}
 # Zhu et al., AAAI 2017: Tables 1 and 3 (iLIDS-VID), and Table 2 (PRID 2011). "phdl" has WHOS on both sides.
-RANKS = {"ilids-vid": (1, 5, 10, 20, 50), "prid2011": (1, 5, 10, 15, 20)}
 RATES = {
     "ilids-vid": {
         "rdc": (12.91, 29.02, 39.55, 51.94, 74.40),
@@ -39,12 +46,24 @@ BASELINES = ("rdc", "kissme", "isr", "xqda", "psdml", "lerm")
 STABLE = {"n_components": (400, 600), "alpha": (6, 16), "lam": (1 / 2, 4 / 3)}
 PHDL_ITERATIONS = 20  # within which PHDL is said to converge, in the discussion of Fig. 6
 
+STILL_RATES = {
+    "ethz": {  # Zhou et al., BMVC 2015, Table 1. "kvasl" has the RBF kernel. The features are not stated.
+        "kissme": (65.51, 83.67, 87.34, 89.59),
+        "kvasl linear": (78.77, 88.63, 90.41, 92.60),
+        "kvasl": (70.55, 85.75, 89.45, 91.23),
+    },
+    # Xiong et al., ECCV 2014, as tabulated by Shi et al., CVPR 2015.
+    "viper": {"klfda histlbp": (32.3, 65.8, 79.7, 90.9)},
+}
+KVASL_BASELINES = ("kissme", "svmml", "klfda")
+Rates = Mapping[str, Mapping[str, Sequence[float]]]
 
-def reported() -> pd.DataFrame:
+
+def reported(tables: Rates = RATES) -> pd.DataFrame:
     """A row for each `dataset`, `method` and `metric`, with the paper's figure as `mean`."""
     rows = [
         (dataset, method, f"rank{rank}", rate)
-        for dataset, methods in RATES.items()
+        for dataset, methods in tables.items()
         for method, rates in methods.items()
         for rank, rate in zip(RANKS[dataset], rates, strict=True)
     ]
@@ -77,6 +96,18 @@ def phdl_form(name: str, dataset: str, **settings: Any) -> PHDL:
     return PHDL(**choose("form of PHDL", name, named))
 
 
+def kvasl_form(name: str, **settings: Any) -> KVASL:
+    """The KVASL that the notebooks call `name`: "kvasl", then any of a preset, a kernel and "shared"."""
+    words = {
+        **KVASL.presets,
+        **{kernel: {"kernel": kernel} for kernel in KERNELS},
+        "shared": {"shared": True},
+    }
+    for word in name.removeprefix("kvasl").split():
+        settings |= choose("form of KVASL", word, words)
+    return KVASL(**settings)
+
+
 def stable(parameter: str, value: float, centre: float) -> bool:
     """Whether a value lies in a range that the paper calls stable, in a scan around `centre`."""
     if parameter not in STABLE:
@@ -85,10 +116,10 @@ def stable(parameter: str, value: float, centre: float) -> bool:
     return low - 1e-3 <= (value / centre if parameter == "lam" else value) <= high + 1e-3
 
 
-def beside(summary: pd.DataFrame, dataset: str, kind: str) -> pd.DataFrame:
+def beside(summary: pd.DataFrame, dataset: str, kind: str, tables: Rates = RATES) -> pd.DataFrame:
     """A summary whose `source` is `kind`, with the paper's row, if any, under the forms of each method."""
     rows = summary["method"].str.replace(r" (repaired|published(\+mean)?)", "", regex=True)
-    paper = reported().loc[lambda table: table["dataset"] == dataset].assign(source="reported")
+    paper = reported(tables).loc[lambda table: table["dataset"] == dataset].assign(source="reported")
     parts = [
         part
         for row in rows.unique()

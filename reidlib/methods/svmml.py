@@ -23,10 +23,10 @@ class SVMML(Matcher):
     The distance between two items is the mean of g over their rows, and may be negative.
     """
 
-    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"prior": (5.0, 10.0, 20.0), "ridge": (1e-5, 1e-4)}
+    grid: ClassVar[Mapping[str, Sequence[Any]]] = {"prior": (10.0, 20.0), "ridge": (1e-5, 3e-5, 1e-4)}
 
     def __init__(
-        self, n_components: int = 100, *, prior: float = 10.0, ridge: float = 1e-5, scaling: str = "view"
+        self, n_components: int = 100, *, prior: float = 10.0, ridge: float = 3e-5, scaling: str = "view"
     ) -> None:
         self.n_components = n_components
         self.prior = prior

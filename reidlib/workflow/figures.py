@@ -21,14 +21,18 @@ class Job(NamedTuple):
     dataset: str
     notebook: str
     parameters: dict[str, Any]
+    protocol: str = ""  # ends the data set's folder name, for a second run of one notebook
 
 
 VIDEO = ("ward", "ilids-vid", "prid2011")
+STILLS = ("viper", "caviar4reid", "prid2011-stills", "ilids", "ethz")
 JOBS = [
     *(Job(dataset, "01_data_preparation", {}) for dataset in VIDEO),
     *(Job(dataset, "03_phdl_benchmark", {"all_pairs": dataset == "ward"}) for dataset in VIDEO),
     *(Job(dataset, "04_phdl_sensitivity", {}) for dataset in VIDEO),
     *(Job(dataset, "05_phdl_convergence", {}) for dataset in VIDEO),
+    *(Job(dataset, "07_kvasl_kernels", {}) for dataset in STILLS),
+    Job("caviar4reid", "07_kvasl_kernels", {"cameras": "1,2"}, "-cameras"),
 ]
 
 
@@ -53,7 +57,7 @@ def belongs(path: Path) -> bool:
 
 def record(job: Job, root: Path) -> Path:
     """Run one job, and put its records in `root/<data set>/<notebook>/` in place of the earlier ones."""
-    folder = root / job.dataset / Path(job.notebook).stem
+    folder = root / (job.dataset + job.protocol) / Path(job.notebook).stem
     check_free(folder)
     run = Path(tempfile.mkdtemp(prefix="reidlib-"))  # it outlives a failure, whose message points into it
     run_notebook(job.notebook, {"dataset": job.dataset, **job.parameters}, run)
