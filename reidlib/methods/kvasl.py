@@ -16,6 +16,7 @@ from reidlib.methods.samples import Samples
 
 MUS = (0.003, 0.001, 0.01, 0.0003, 0.03)  # the closed form's candidates, in order of preference
 FOLDS = 3
+FEWEST_TO_VALIDATE = 8  # with fewer people, luck would choose; the first candidate stands
 
 
 class KVASL(KernelMatcher):
@@ -82,12 +83,8 @@ class KVASL(KernelMatcher):
         problem = Problem(kernel, probe.row_people, gallery.row_people, self.shared)
 
         def best(candidates: Sequence[Any], path: Callable[[Problem], Iterable[np.ndarray]]) -> Any:
-            if len(candidates) == 1:
+            if len(candidates) == 1 or len(people) < FEWEST_TO_VALIDATE:
                 return candidates[0]
-            cure = "mu" if self.solver == "closed" else "steps"
-            require(
-                len(people) >= 4, f"choosing {cure} takes 4 people, not {len(people)}; add some or set it"
-            )
             return candidates[_first_as_good(self._validate(kernel, probe, gallery, path))]
 
         if self.solver == "closed":

@@ -85,11 +85,11 @@ class Problem:
     def checkpoints(self, lam: float, mu: float, max_steps: int) -> list[int]:
         """The step counts worth validating: 0, 1, 2, 4 and so on, ending before the embedding collapses.
 
-        It has collapsed once it fills fewer than 3 dimensions, and fewer than half of those at the start.
+        It has collapsed once it fills fewer than 3 dimensions, and is halfway from its start to 1.
         """
         counts = sorted({0, max_steps, *(2**bit for bit in range(int(max_steps).bit_length()))})
         sizes = map(self.dimensions, self.descend(lam, mu, counts))
-        floor = min(3, next(sizes) / 2)
+        floor = min(3, (1 + next(sizes)) / 2)
         return counts[: 1 + len(list(takewhile(lambda size: size > floor, sizes)))]
 
     def dimensions(self, Q: np.ndarray) -> float:
