@@ -117,9 +117,9 @@ class KVASL(KernelMatcher):
     ) -> np.ndarray:
         """The reciprocal rank of each training probe (columns), held out from each Q of `path` (rows)."""
         scores: list[list[np.ndarray]] = []
-        for fitting, held in person_folds(probe, gallery, FOLDS):
+        for (A, B), held in person_folds(probe, gallery, FOLDS):
             out = np.isin(np.r_[probe.row_people, gallery.row_people], held[0].item_people)
-            fold = Problem(kernel[np.ix_(~out, ~out)], *(side.row_people for side in fitting), self.shared)
+            fold = Problem(kernel[np.ix_(~out, ~out)], A.row_people, B.row_people, self.shared)
             columns = np.split(kernel[np.ix_(out, ~out)], [len(held[0].features)])
             scores.append([])
             for Q, offsets in map(fold.uncentre, path(fold)):

@@ -31,6 +31,7 @@ JOBS = [
     *(Job(dataset, "03_phdl_benchmark", {"all_pairs": dataset == "ward"}) for dataset in VIDEO),
     *(Job(dataset, "04_phdl_sensitivity", {}) for dataset in VIDEO),
     *(Job(dataset, "05_phdl_convergence", {}) for dataset in VIDEO),
+    Job("viper", "06_kvasl_derivation", {}),
     *(Job(dataset, "07_kvasl_kernels", {}) for dataset in STILLS),
     Job("caviar4reid", "07_kvasl_kernels", {"cameras": "1,2"}, "-cameras"),
 ]
