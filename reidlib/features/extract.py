@@ -10,6 +10,7 @@ from reidlib.errors import choose
 from reidlib.features.base import Descriptor
 from reidlib.features.cache import cached
 from reidlib.features.cycles import find_cycles, flow_energy
+from reidlib.features.sampling import sample_spans
 
 BATCH = 32
 
@@ -30,11 +31,12 @@ class Footage:
         return find_cycles(self.energy(), self.step_frames)
 
     def spans(self, rows: str) -> list[range]:
-        """The frames behind each row: "cycles", "frames" or "whole". With no cycle, it is used whole."""
+        """The frames behind each row: "cycles", "frames", "sample" or "whole". With no cycle, "whole"."""
         n = len(self.tracklet)
         ways: dict[str, Callable[[], list[range]]] = {
             "cycles": lambda: [range(start, stop) for start, _, stop in self.cycles().tolist()],
             "frames": lambda: [range(i, i + 1) for i in range(n)],
+            "sample": lambda: sample_spans(n),
             "whole": list,
         }
         return choose("kind of video rows", rows, ways)() or [range(n)]

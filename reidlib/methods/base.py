@@ -28,7 +28,7 @@ class Matcher(BaseEstimator, ABC):
     """
 
     heterogeneous: ClassVar[bool] = False  # whether the two sides may have different descriptors
-    video_rows: ClassVar[str] = "cycles"  # what a row of a video should be: "cycles", "frames" or "whole"
+    video_rows: ClassVar[str] = "cycles"  # the rows of a video: "cycles", "frames", "sample" or "whole"
     default_features: ClassVar[str] = "whos"  # the descriptors it gets when none are named
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     grid: ClassVar[Grid] = {}  # what cross-validation tries; the defaults are among it
