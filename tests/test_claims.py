@@ -7,7 +7,7 @@ import pytest
 from reidlib import claims, published
 from reidlib.errors import ReidError
 from reidlib.evaluation import summarise
-from reidlib.methods import PHDL
+from reidlib.methods import KVASL, PHDL
 from reidlib.workflow.output import recorded
 
 FORM = "phdl repaired"
@@ -133,3 +133,62 @@ def test_reported_rows_stand_beside_the_papers_own_data_sets_only():
     assert list(table["source"]) == ["measured", "measured", "measured", "reported"]
     assert list(table["mean"]) == [40, 41, 42, 24.83]
     assert set(published.beside(summary, "ward", "measured")["source"]) == {"measured"}
+
+
+def test_each_kvasl_meets_itself_with_one_thing_changed():
+    offsets = {
+        "kvasl": 9,
+        "kvasl shared": 10 + NOISE,
+        "kvasl linear": 8 + NOISE,
+        "kvasl chi2": 7,
+        "kvasl published": 0,
+        "kvasl published shared": -1 + NOISE,
+        "kvasl published linear": NOISE,
+        "kvasl repaired": 5,  # it has no variant to meet, and kLFDA is missing from the baselines
+        "kissme": NOISE,
+        "svmml": NOISE,
+    }
+    table = claims.kvasl(scores(offsets))
+    assert table[["claim", "method", "verdict"]].to_numpy().tolist() == [
+        ["per-view projections beat a shared one", "kvasl", "fails"],
+        ["per-view projections beat a shared one", "kvasl published", "holds"],
+        ["the kernel helps", "kvasl", "holds"],
+        ["the kernel helps", "kvasl published", "not settled"],
+        ["the kernel helps", "kvasl chi2", "fails"],
+    ]
+    table = claims.kvasl(scores(offsets | {"klfda": 7 + NOISE})).tail(3)
+    assert list(table["verdict"]) == ["fails", "holds", "fails"]
+
+
+def test_a_kvasl_name_spells_its_settings():
+    expected = KVASL.preset("published", kernel="rbf-chi2", shared=True, mu=0.1)
+    assert (
+        published.kvasl_form("kvasl published rbf-chi2 shared", mu=0.1).get_params() == expected.get_params()
+    )
+    assert published.kvasl_form("kvasl").get_params() == KVASL("rbf", solver="closed").get_params()
+    for name in ("kvasl cubic", "kvasl2"):
+        with pytest.raises(ReidError, match="unknown form of KVASL"):
+            published.kvasl_form(name)
+
+
+def test_the_ethz_table_stands_beside_ethz_only():
+    summary = summarise(scores({"kissme": 0, "kvasl published": 1, "kvasl": 2, "kvasl linear": 3}), ["rank1"])
+    table = published.beside(summary, "ethz", "measured", published.STILL_RATES).query("metric == 'rank1'")
+    assert list(table["mean"]) == [40, 65.51, 41, 42, 70.55, 43, 78.77]
+    assert set(published.beside(summary, "viper", "measured", published.STILL_RATES)["source"]) == {
+        "measured"
+    }
+
+
+@pytest.mark.parametrize("folder", ["viper", "prid2011-stills", "caviar4reid", "caviar4reid-cameras"])
+def test_recorded_kvasl_verdicts_follow_from_recorded_scores(folder):
+    verdicts = recorded(folder, "07_kvasl_kernels", "claims")
+    assert set(verdicts.pop("views")) == {"seeded draw" if folder == "caviar4reid" else "cameras"}
+    again = claims.kvasl(recorded(folder, "07_kvasl_kernels", "scores")).reset_index(drop=True)
+    assert again["claim"].nunique() == 3
+    pd.testing.assert_frame_equal(again, verdicts, check_dtype=False, atol=1e-4)
+
+
+def test_the_recorded_klfda_is_within_four_points_of_its_authors():
+    rates = recorded("viper", "07_kvasl_kernels", "klfda_check").groupby("method")["rank1"].mean()
+    assert len(rates) == 3 and (abs(rates - published.STILL_RATES["viper"]["klfda histlbp"][0]) < 4).all()
