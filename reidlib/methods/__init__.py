@@ -5,6 +5,7 @@ from typing import Any
 from reidlib.errors import choose
 from reidlib.methods.base import Matcher
 from reidlib.methods.euclidean import Euclidean
+from reidlib.methods.fusion import Fusion
 from reidlib.methods.isr import ISR
 from reidlib.methods.kissme import KISSME
 from reidlib.methods.klfda import KLFDA
@@ -31,6 +32,7 @@ __all__ = [
     "SVMML",
     "XQDA",
     "Euclidean",
+    "Fusion",
     "Matcher",
     "Samples",
     "make_method",
@@ -48,6 +50,7 @@ METHODS: dict[str, type[Matcher]] = {
     "lerm": LERM,
     "svmml": SVMML,
     "klfda": KLFDA,
+    "fusion": Fusion,
 }
 
 
