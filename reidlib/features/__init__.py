@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from reidlib.errors import ReidError, choose
 from reidlib.features.base import Descriptor
 from reidlib.features.extract import Footage
+from reidlib.features.gog import GOG
 from reidlib.features.histlbp import HistLBP
+from reidlib.features.lomo import LOMO
 from reidlib.features.stfv3d import STFV3D
 from reidlib.features.whos import WHOS
 
 __all__ = [
     "DESCRIPTORS",
+    "GOG",
+    "LOMO",
     "STFV3D",
     "WHOS",
     "Descriptor",
@@ -23,6 +27,8 @@ __all__ = [
 DESCRIPTORS: dict[str, type[Descriptor]] = {
     "whos": WHOS,
     "histlbp": HistLBP,
+    "lomo": LOMO,
+    "gog": GOG,
 }
 
 
