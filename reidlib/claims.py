@@ -39,7 +39,7 @@ def benchmark(scores: pd.DataFrame) -> pd.DataFrame:
     return _judge(scores, contests)
 
 
-def kvasl(scores: pd.DataFrame) -> pd.DataFrame:
+def kvasl(scores: pd.DataFrame, rank: int = 1) -> pd.DataFrame:
     """The KVASL paper's claims, by the rule of `benchmark`. Each form meets itself with one thing changed.
 
     The paper's kernel is the RBF, which a name without a kernel means. Each other kernel has its own row.
@@ -50,7 +50,8 @@ def kvasl(scores: pd.DataFrame) -> pd.DataFrame:
         "the kernel helps": {k: [f"{k if k in KVASL_FORMS else 'kvasl'} linear"] for k in kernels},
         "KVASL beats the baselines": dict.fromkeys(KVASL_FORMS, published.KVASL_BASELINES),
     }
-    return _judge(scores, [(c, form, form, others) for c in rivals for form, others in rivals[c].items()])
+    contests = [(claim, form, form, others) for claim in rivals for form, others in rivals[claim].items()]
+    return _judge(scores, contests, rank)
 
 
 def changes(scores: pd.DataFrame, metric: str = "rank10") -> pd.DataFrame:
@@ -111,12 +112,12 @@ def describe(verdicts: pd.DataFrame) -> str:
     return "\n".join(lines) or "This run lacks the methods or settings that the claims compare."
 
 
-def _judge(scores: pd.DataFrame, contests: Iterable[Contest]) -> pd.DataFrame:
+def _judge(scores: pd.DataFrame, contests: Iterable[Contest], rank: int = 1) -> pd.DataFrame:
     rows = []
     for claim, form, method, rivals in contests:
         if {method, *rivals} <= set(scores["method"]):
-            leads = paired(scores[scores["method"].isin([method, *rivals])], method)
-            leads["of"] = "rank 1, lead over " + leads["over"]
+            leads = paired(scores[scores["method"].isin([method, *rivals])], method, f"rank{rank}")
+            leads["of"] = f"rank {rank}, lead over " + leads["over"]
             rows.append(_worst(claim, form, leads, leads["low"] > 0, leads["high"] < 0, leads["mean"]))
     return pd.DataFrame(rows, columns=COLUMNS)
 

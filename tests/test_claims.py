@@ -160,6 +160,11 @@ def test_each_kvasl_meets_itself_with_one_thing_changed():
     assert list(table["verdict"]) == ["fails", "holds", "fails"]
 
 
+def test_a_verdict_belongs_to_a_rank():
+    crossing = scores({"kvasl": 0, "kvasl shared": 1 + NOISE}).assign(rank10=lambda t: 100 - t["rank1"])
+    assert [claims.kvasl(crossing, rank)["verdict"].item() for rank in (1, 10)] == ["fails", "holds"]
+
+
 def test_a_kvasl_name_spells_its_settings():
     expected = KVASL.preset("published", kernel="rbf-chi2", shared=True, mu=0.1)
     assert (
