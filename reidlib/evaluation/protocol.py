@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reidlib.data import Dataset, Tracklet, load
+from reidlib.data import Dataset, Split, Tracklet, load
 from reidlib.data.dataset import ANY, DRAWN
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
@@ -31,7 +31,7 @@ class Experiment:
 
     In each split the probe is one frame, drawn afresh, from each tracklet of the first camera. The gallery
     is the videos of the second. `cameras` is a pair or a text such as "1,2". `splits` is a number or a file;
-    0 takes the usual number, which is 10, or 3 on the simulator.
+    0 takes the usual number, which is 10, or 3 on the simulator. None trains on everyone and tests no one.
 
     On a set of stills each picture is an item of one row, and the test gallery holds one picture a person.
     Where `cameras` is `DRAWN`, as it is on sets with no camera labels, the two views are a seeded draw.
@@ -46,26 +46,25 @@ class Experiment:
         features: str | Sequence[Descriptor] = "whos",
         *,
         cameras: str | Sequence[str] | None = None,
-        splits: int | str | Path = 10,
+        splits: int | str | Path | None = 10,
         seed: int = 0,
     ) -> None:
-        self._video_descriptors = make_descriptors(features)
-        self._stfv3d = isinstance(features, str) and "stfv3d" in feature_names(features)
-        if not (self._video_descriptors or self._stfv3d):
+        self.video_descriptors = make_descriptors(features)
+        self.uses_stfv3d = isinstance(features, str) and "stfv3d" in feature_names(features)
+        if not (self.video_descriptors or self.uses_stfv3d):
             raise ReidError("no descriptor was given; name one, such as whos")
-        self.descriptors = self._video_descriptors or [WHOS()]
+        self.descriptors = self.video_descriptors or [WHOS()]
         self.dataset = dataset if isinstance(dataset, Dataset) else load(dataset)
         self.cameras = camera_pair(cameras or self.dataset.cameras)
-        if self.dataset.stills and self._stfv3d:
+        if self.dataset.stills and self.uses_stfv3d:
             raise ReidError(f"stfv3d describes videos, and {self.dataset.name} has only stills; use whos")
         if self.cameras == DRAWN and not self.dataset.stills:
             raise ReidError(f"{self.dataset.name} has videos; name two different cameras, such as 1,2")
         if seed < 0:
             raise ReidError(f"the seed must be at least 0, not {seed}")
         self.seed = seed
-        splits = splits or (3 if self.dataset.synthetic else 10)
         usable = without_copies(self.dataset) if self.cameras == DRAWN else self.dataset
-        self.splits, self.splits_source = make_splits(usable, splits, seed=seed, cameras=self.cameras)
+        self.splits, self.splits_source = _splits(usable, splits, seed, self.cameras)
         self.distractors = distractors(usable, self.cameras)
         views = (choose_views(usable, self.cameras, s, [seed, i]) for i, s in enumerate(self.splits))
         self._chosen = [[{tracklet.name for tracklet in side} for side in sides] for sides in views]
@@ -84,12 +83,12 @@ class Experiment:
     def settings(self) -> dict[str, Any]:
         """What was run, and on exactly which pictures."""
         content = sorted((f.tracklet.camera, f.tracklet.person, f.digest) for f in self.probes + self.videos)
-        names = [type(descriptor).__name__.lower() for descriptor in self._video_descriptors]
+        names = [type(descriptor).__name__.lower() for descriptor in self.video_descriptors]
         return {
             "dataset": self.dataset.name,
             "kind": "synthetic" if self.dataset.synthetic else "measured",
             "data_digest": hashlib.sha256(repr(content).encode()).hexdigest(),
-            "features": "+".join(names + ["stfv3d"] * self._stfv3d),
+            "features": "+".join(names + ["stfv3d"] * self.uses_stfv3d),
             "cameras": list(self.cameras),
             "views": "seeded draw" if self.cameras == DRAWN else "cameras",
             "videos": 0 if self.dataset.stills else len(self.videos),
@@ -122,6 +121,15 @@ class Experiment:
         test = probe.of(split.test), gallery.of(split.test + self.distractors)
         return Trial((probe.of(split.train), gallery.of(split.train)), test)
 
+    def training(self, index: int, video_rows: str = "cycles") -> tuple[Samples, Samples]:
+        """The training half of `trial`, which is all there is with `splits=None`."""
+        people = self.splits[index].train
+        return self._probe(index).of(people), self._gallery(index, video_rows).of(people)
+
+    def row_kind(self, video_rows: str) -> str:
+        """What a row is when a method asks for `video_rows`. A still is always whole."""
+        return "whole" if self.dataset.stills and video_rows in ("cycles", "frames") else video_rows
+
     def _probe(self, index: int) -> Samples:
         def describe(footage: Footage) -> list[np.ndarray]:
             frames, order = np.unique(self.probe_frames(footage.tracklet), return_inverse=True)
@@ -135,16 +143,15 @@ class Experiment:
     def _gallery(self, index: int, rows: str) -> Samples:
         def describe(video: Footage) -> list[np.ndarray]:
             spans = video.spans(rows)
-            return [video.describe(descriptor, spans) for descriptor in self._video_descriptors]
+            return [video.describe(descriptor, spans) for descriptor in self.video_descriptors]
 
-        if self._stfv3d and rows == "frames":
+        if self.uses_stfv3d and rows == "frames":
             raise ReidError("this method needs a row for each frame, and stfv3d has none; leave stfv3d out")
-        if self.dataset.stills and rows in ("cycles", "frames"):
-            rows = "whole"
+        rows = self.row_kind(rows)
         if rows not in self._galleries:
             self._galleries[rows] = parallel_map(describe, self.videos, "describing the gallery")
-        parts, blocks = self._galleries[rows], _blocks(self._video_descriptors)
-        if self._stfv3d:
+        parts, blocks = self._galleries[rows], _blocks(self.video_descriptors)
+        if self.uses_stfv3d:
             encoded = self._encode(index, rows)
             parts = [[*others, last] for others, last in zip(parts, encoded, strict=True)]
             blocks += (encoded[0].shape[1],)
@@ -155,6 +162,16 @@ class Experiment:
         models = self.stfv3d_models
         encoded = parallel_map(lambda v: models[index].encode(v, models), self.videos, "encoding videos")
         return encoded if rows == "cycles" else [cycles.mean(axis=0, keepdims=True) for cycles in encoded]
+
+
+def _splits(
+    dataset: Dataset, splits: int | str | Path | None, seed: int, cameras: tuple[str, str]
+) -> tuple[list[Split], str]:
+    if splits is not None:
+        return make_splits(dataset, splits or (3 if dataset.synthetic else 10), seed=seed, cameras=cameras)
+    if len(people := dataset.people(cameras)) < 2:
+        raise ReidError(f"training needs at least 2 people seen on both sides, and there are {len(people)}")
+    return [Split(tuple(people), ())], "everyone trains"
 
 
 def _blocks(descriptors: list[Descriptor]) -> tuple[int, ...]:
