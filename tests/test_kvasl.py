@@ -129,7 +129,7 @@ def test_repeating_a_persons_images_or_adding_a_stranger_changes_nothing(shared)
     probe, gallery = toy()
     rows = np.r_[np.arange(PEOPLE), 0, 0, 5]
     more = Samples(probe.features[rows], np.r_[probe.people[rows[:-1]], 99])
-    model = KVASL(shared=shared, width=5.0, mu=MU, scaling="none")
+    model = KVASL(shared=shared, width=5.0, mu=MU, residual=0, scaling="none")
     assert_close(*(model.fit(side, gallery).distances(*toy(1)) for side in (more, probe)))
 
 

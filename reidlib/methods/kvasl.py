@@ -12,6 +12,7 @@ from reidlib.methods.folds import person_folds
 from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kernel
 from reidlib.methods.kvasl_solver import Problem
 from reidlib.methods.linalg import mean_distances, normalise_rows
+from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.samples import Samples
 
 MUS = (0.003, 0.001, 0.01, 0.0003, 0.03)  # the closed form's candidates, in order of preference
@@ -30,6 +31,8 @@ class KVASL(KernelMatcher):
     max_steps: the descent stops at or before this, wherever held-out people are matched best.
     steps: take exactly this many steps instead. For diagnosis: too many collapse the model.
     unit_length: scale each embedding to length 1 before Eq. 4 compares them. Not in the paper.
+    residual: the weight of a second distance, between the parts of the samples that the training people do
+        not explain. Not in the paper, and used only if the two sides share a descriptor (see `residual.py`).
 
     A fit leaves its choices in `mu_` and `steps_`. `KVASL.preset("published")` is the paper's descent and
     distance; "repaired" is the closed form with that distance.
@@ -37,8 +40,8 @@ class KVASL(KernelMatcher):
 
     heterogeneous = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "published": {"solver": "descent", "unit_length": False},
-        "repaired": {"unit_length": False},
+        "published": {"solver": "descent", "unit_length": False, "residual": 0.0},
+        "repaired": {"unit_length": False, "residual": 0.0},
     }
     grid: ClassVar[Grid] = {"kernel": ("rbf", "linear", "rbf-chi2"), "solver": ("closed", "descent")}
 
@@ -54,6 +57,7 @@ class KVASL(KernelMatcher):
         max_steps: int = 1_000_000,
         steps: int | None = None,
         unit_length: bool = True,
+        residual: float = 2.0,
         scaling: str = "view",
     ) -> None:
         self.kernel = kernel
@@ -65,10 +69,11 @@ class KVASL(KernelMatcher):
         self.max_steps = max_steps
         self.steps = steps
         self.unit_length = unit_length
+        self.residual = residual
         self.scaling = scaling
 
     def embed(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
-        """Both sides in the learned space. `distances` is the mean squared distance between their rows."""
+        """Both sides in the learned space. Eq. 4 is the mean squared distance between their rows."""
         return self._embed(*self.scale(probe, gallery))
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
@@ -96,11 +101,12 @@ class KVASL(KernelMatcher):
             self.steps_ = best(counts, lambda fold: fold.descend(self.lam, mu, counts))
             Q = next(problem.descend(self.lam, mu, [self.steps_]))
         self.Q_, self.offsets_ = problem.uncentre(Q)
+        self.explained_ = explained_axes(probe, gallery) if self.residual else np.empty((0, 0))
 
     def _check(self, probe: Samples, gallery: Samples) -> None:
         choose("solver", self.solver, dict.fromkeys(("closed", "descent")))
         require(0 <= self.lam < 1, f"lam must be at least 0 and below 1, not {self.lam}")
-        for name in ("mu", "max_steps", "steps"):
+        for name in ("mu", "max_steps", "steps", "residual"):
             require((value := getattr(self, name) or 0) >= 0, f"{name} must be at least 0, not {value}")
         require(self.steps is None or self.solver == "descent", "steps needs solver='descent'; set that too")
         require(
@@ -145,7 +151,8 @@ class KVASL(KernelMatcher):
         return embed(0, probe), embed(1, gallery)
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        return mean_distances(*self._embed(probe, gallery))  # Eq. 4
+        learned = mean_distances(*self._embed(probe, gallery))  # Eq. 4
+        return learned + self.residual * residual_distances(probe, gallery, self.explained_)
 
 
 def _reciprocal_ranks(probe: Samples, gallery: Samples) -> np.ndarray:

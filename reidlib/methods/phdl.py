@@ -179,6 +179,5 @@ class PHDL(Matcher):
         g = ridge(D_V, (gallery.features @ seen).T, self.lam_)  # Eq. 4
         a, g = (normalise_rows(code.T) if self.unit_codes else code.T for code in (a, g))
         distances = mean_distances(probe.with_features(a), gallery.with_features(g))
-        if self.explained_.size:
-            distances += self.residual * residual_distances(probe, gallery, self.explained_)
+        distances += self.residual * residual_distances(probe, gallery, self.explained_)
         return distances * gallery.sizes if self.distance == "sum" else distances

@@ -1,6 +1,6 @@
-"""What PHDL's dictionaries cannot see, compared directly. This is an addition to the paper.
+"""What PHDL's codes and KVASL's embeddings cannot see, compared directly. Neither paper has this.
 
-Dictionaries learned from n people lie in the span of those people, so a code says how a new person resembles
+What they learn from n people lies in the span of those people, so a code says how a new person resembles
 them and drops the rest. With few people the rest is most of the sample. Where both sides have the same
 descriptor, that remainder can be compared as it is, and its errors are largely independent of the codes'.
 """
@@ -30,10 +30,12 @@ def explained_axes(probe: Samples, gallery: Samples) -> np.ndarray:
 
 
 def residual_distances(probe: Samples, gallery: Samples, U: np.ndarray) -> np.ndarray:
-    """Mean squared distances between the residuals of that fit, each scaled to length 1."""
+    """Mean squared distances between the residuals of that fit, each scaled to length 1; 0 if U is empty."""
 
     def residuals(side: Samples) -> Samples:
         X = side.features[:, : len(U)]
         return side.with_features(normalise_rows(X - X @ U @ U.T))
 
+    if not U.size:
+        return np.zeros((len(probe), len(gallery)))
     return mean_distances(residuals(probe), residuals(gallery))
