@@ -3,19 +3,25 @@
 import json
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from reidlib import __version__
 from reidlib.errors import ReidError
 
+if TYPE_CHECKING:
+    from reidlib.methods import Matcher
+
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 DATASET_HELP = "A name from `reidlib data list`."
 parameters = click.option(
     "-p", "assignments", multiple=True, metavar="NAME=VALUE", help="A setting; repeatable."
 )
 cameras = click.option("--cameras", metavar="A,B", help="The probe camera, then the gallery camera.")
+features = click.option("--features", metavar="F[+F]", help="The descriptors.  [default: the method's own]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -77,7 +83,7 @@ def sweep(
 @cli.command()
 @click.option("--dataset", required=True, help=DATASET_HELP)
 @click.option("--method", required=True, help="A method, such as phdl or euclidean.")
-@click.option("--features", metavar="F[+F]", default="whos", show_default=True, help="The descriptors.")
+@features
 @parameters
 @cameras
 @click.option(
@@ -90,7 +96,7 @@ def sweep(
 def evaluate(
     dataset: str,
     method: str,
-    features: str,
+    features: str | None,
     assignments: tuple[str, ...],
     cameras: str | None,
     splits: str,
@@ -100,15 +106,74 @@ def evaluate(
     """Score one method under a data set's protocol."""
     from reidlib.evaluation import Experiment
     from reidlib.evaluation.record import as_text, record_evaluation
+
+    matcher = _matcher(method, assignments)
+    features = matcher.default_features if features is None else features
+    experiment = Experiment(dataset, features, cameras=cameras, splits=splits, seed=seed)
+    record = record_evaluation(experiment, method, matcher)
+    click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
+
+
+@cli.command()
+@click.option("--dataset", required=True, help=DATASET_HELP)
+@click.option("--model", "path", required=True, type=NEW_FILE, help="The file to write.")
+@click.option("--method", default="fusion", show_default=True, help="A method, such as xqda or phdl.")
+@features
+@parameters
+@cameras
+def fit(
+    dataset: str,
+    path: Path,
+    method: str,
+    features: str | None,
+    assignments: tuple[str, ...],
+    cameras: str | None,
+) -> None:
+    """Train a method on all of a data set's people, and save it for `reidlib search`."""
+    from reidlib.search.model import Model
+    from reidlib.search.model_file import check_model_path
+
+    check_model_path(path)
+    model = Model.fit(dataset, _matcher(method, assignments), features, cameras=cameras)
+    model.save(path)
+    click.echo("{}: {} with {features}, from {people} people".format(path, method, **model.trained_on))
+
+
+@cli.command()
+@click.argument("image", type=FILE)
+@click.option("--gallery", required=True, type=click.Path(path_type=Path), help="A folder of tracklets.")
+@click.option("--model", type=FILE, help="A file from `reidlib fit`.  [default: untrained matching]")
+@click.option(
+    "--top", type=click.IntRange(1), default=10, metavar="K", help="Matches to show.  [default: 10]"
+)
+@click.option("--sheet", type=NEW_FILE, help="The contact sheet.  [default: a new PNG in results/search]")
+@as_json
+def search(
+    image: Path, gallery: Path, model: Path | None, top: int, sheet: Path | None, as_json: bool
+) -> None:
+    """Rank a gallery's tracklets for the person in one picture.
+
+    A tracklet is a folder of frames, a video clip, or a picture directly in the gallery. It shows one person,
+    already cropped: reidlib does no detection or tracking.
+    """
+    from reidlib.search import search
+    from reidlib.search.sheet import check_sheet_path, printable
+
+    if sheet:
+        check_sheet_path(sheet, gallery)
+    matches = search(image, gallery, model)
+    written = str(matches.save_sheet(sheet, top))
+    record = matches.record(top) | {"model": model and str(model), "sheet": written}
+    click.echo(json.dumps(record) if as_json else f"{matches.text(top)}\ncontact sheet: {printable(written)}")
+
+
+def _matcher(method: str, assignments: tuple[str, ...]) -> "Matcher":
     from reidlib.methods import make_method
     from reidlib.workflow.parameters import literal, parse_assignments
 
     typed = parse_assignments(assignments)
     preset = typed.pop("preset", None)
-    matcher = make_method(method, preset, **{name: literal(text) for name, text in typed.items()})
-    experiment = Experiment(dataset, features, cameras=cameras, splits=splits, seed=seed)
-    record = record_evaluation(experiment, method, matcher)
-    click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
+    return make_method(method, preset, **{name: literal(text) for name, text in typed.items()})
 
 
 @cli.group()

@@ -1,0 +1,91 @@
+"""Find the tracklets in a folder of a user's own footage. No file is opened."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from reidlib.data.clips import Clip
+from reidlib.data.dataset import Frames, ImageFiles
+from reidlib.errors import ReidError
+
+PICTURES = (".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
+CLIPS = (
+    ".avi",
+    ".flv",
+    ".gif",
+    ".m4v",
+    ".mkv",
+    ".mov",
+    ".mp4",
+    ".mpeg",
+    ".mpg",
+    ".mts",
+    ".ts",
+    ".webm",
+    ".wmv",
+)
+LITTER = ("thumbs.db", "desktop.ini", ".ds_store", "__macosx")  # what file managers leave, besides "._*"
+NUMBER = re.compile(r"([0-9]+)")
+
+
+class Contents(NamedTuple):
+    """Each tracklet's frames, and what was passed over. Both go by their paths from the root, with "/"."""
+
+    tracklets: dict[str, Frames]
+    skipped: list[str]
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts "frame2" before "Frame10"."""
+    return [int(part) if i % 2 else part for i, part in enumerate(NUMBER.split(name.casefold()))], name
+
+
+def find_tracklets(root: Path) -> Contents:
+    """A tracklet for each clip, each folder of pictures at any depth, and each picture in `root` itself.
+
+    Other files, hidden ones, empty folders and links to a folder above are listed as skipped.
+    """
+    if not root.exists():
+        raise ReidError(f"{root} does not exist; give a folder of tracklets")
+    found = list(_walk(root, "", ())) if root.is_dir() else [(root.name, _alone(root))]
+    tracklets = {name: frames for name, frames in found if frames is not None}
+    if not tracklets:
+        raise ReidError(f"there is no picture or video in {root}; use files such as .png, .jpg, .mp4 or .avi")
+    return Contents(tracklets, [name for name, frames in found if frames is None])
+
+
+def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Frames | None]]:
+    """Each tracklet under `folder` by name, and None for each thing that is skipped."""
+    real, pictures = folder.resolve(), []
+    entries = [] if any(parent.is_relative_to(real) for parent in above) else _entries(folder)
+    for entry in entries:
+        path, name = folder / entry.name, prefix + entry.name
+        if entry.name.startswith("."):
+            yield name, None
+        elif entry.is_dir():
+            yield from _walk(path, name + "/", (*above, real))
+        elif entry.is_symlink() and not path.exists():
+            raise ReidError(f"the link {path} leads nowhere; repair or remove it")
+        elif not entry.is_file():
+            yield name, None
+        elif prefix and entry.name.lower().endswith(PICTURES):
+            pictures.append(path)
+        else:
+            yield name, _alone(path)
+    if pictures:
+        yield prefix.removesuffix("/"), ImageFiles(tuple(pictures))
+    if not entries:
+        yield prefix, None
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    kept = (e for e in os.scandir(folder) if e.name.lower() not in LITTER and not e.name.startswith("._"))
+    return sorted(kept, key=lambda entry: natural_key(entry.name))
+
+
+def _alone(path: Path) -> Frames | None:
+    """The tracklet that one file makes, if any."""
+    suffix = path.suffix.lower()
+    return Clip(path) if suffix in CLIPS else ImageFiles((path,)) if suffix in PICTURES else None

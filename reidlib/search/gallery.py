@@ -1,0 +1,121 @@
+"""Rank a gallery's tracklets for one picture."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from reidlib.data.clips import Clip
+from reidlib.data.dataset import ANY, Frames, ImageFiles, Tracklet
+from reidlib.data.folders import Contents, find_tracklets
+from reidlib.data.images import read_image
+from reidlib.errors import ReidError
+from reidlib.features import Footage
+from reidlib.parallel import parallel_map
+from reidlib.search.sheet import ROWS, default_path, draw_sheet, printable, write_sheet
+from reidlib.search.untrained import untrained_distances
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+    from reidlib.search.model import Model
+
+NAMED = 5  # how many notes the text shows
+
+
+class Match(NamedTuple):
+    """A tracklet's place in the ranking. `name` is its path from the gallery's folder."""
+
+    rank: int
+    name: str
+    distance: float
+    frames: int
+
+
+@dataclass(frozen=True, repr=False)
+class Matches:
+    """Every tracklet of a gallery, best first. `pandas.DataFrame(matches.ranking)` makes a table."""
+
+    image: Path
+    gallery: Path
+    contents: Contents
+    ranking: list[Match]
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    @property
+    def notes(self) -> list[str]:
+        """What in the gallery was not searched."""
+        clips = {name: clip for name, clip in self.contents.tracklets.items() if isinstance(clip, Clip)}
+        return [
+            f"{name} ends after {len(clip)} frames, though its header says {clip.stated_length}"
+            for name, clip in clips.items()
+            if len(clip) < clip.stated_length
+        ] + [f"skipped {name}" for name in self.contents.skipped]
+
+    def text(self, top: int = 10) -> str:
+        """The best matches as a table, then the notes."""
+        best, notes = self.ranking[:top], self.notes
+        lines = [
+            "rank  distance  frames  tracklet",
+            *(f"{m.rank:4}  {m.distance:8.4g}  {m.frames:6}  {m.name}" for m in best),
+            f"the best {len(best)} of {len(self.ranking)}",
+            *notes[:NAMED],
+            *([f"and {len(notes) - NAMED} more notes, which --json lists"] if notes[NAMED:] else []),
+        ]
+        return "\n".join(map(printable, lines))
+
+    def record(self, top: int = 10) -> dict[str, Any]:
+        """The same for JSON."""
+        return {
+            "image": str(self.image),
+            "gallery": str(self.gallery),
+            "tracklets": len(self.ranking),
+            "matches": [match._asdict() for match in self.ranking[:top]],
+            "notes": self.notes,
+        }
+
+    def sheet(self, top: int = 10) -> "Image.Image":
+        """A contact sheet: the picture, beside a row of frames for each of the best matches (50 at most)."""
+        rows = [
+            (f"{m.rank}. {m.name}", f"distance {m.distance:.4g}", self.contents.tracklets[m.name])
+            for m in self.ranking[: min(top, ROWS)]
+        ]
+        return draw_sheet(read_image(self.image), rows)
+
+    def save_sheet(self, path: str | Path | None = None, top: int = 10) -> Path:
+        """Write the sheet as a PNG outside the gallery, by default under a new name in `results/search`."""
+        path = default_path(self.image, self.gallery) if path is None else Path(path)
+        write_sheet(self.sheet(top), path, self.gallery)
+        return path
+
+
+def search(image: str | Path, gallery: str | Path, model: "Model | str | Path | None" = None) -> Matches:
+    """Rank the tracklets in the folder `gallery` by their distance from the person in the file `image`.
+
+    `model` is a `Model` or its file. Without one, the matching is untrained. Ties keep the folder's order.
+    """
+    image, gallery = Path(image), Path(gallery)
+    read_image(image)  # fail now, not after describing the gallery
+    contents = find_tracklets(gallery)
+    if isinstance(model, str | Path):
+        from reidlib.search.model import Model
+
+        model = Model.load(model)
+    probe = unlabelled(ImageFiles((image,)))
+    videos = parallel_map(unlabelled, contents.tracklets.values(), "reading")
+    distances = untrained_distances(probe, videos) if model is None else model.distances(probe, videos)
+    if not np.isfinite(distances).all():
+        raise ReidError("the model gave a distance that is not a number; fit it again")
+    names, order = list(contents.tracklets), np.argsort(distances, kind="stable")
+    ranking = [
+        Match(k, names[i], float(distances[i]), len(videos[i].tracklet)) for k, i in enumerate(order, 1)
+    ]
+    return Matches(image, gallery, contents, ranking)
+
+
+def unlabelled(frames: Frames) -> Footage:
+    """Footage of an unknown person."""
+    return Footage(Tracklet("", "", ANY, frames))
