@@ -1,6 +1,6 @@
 """LOMO: local maximal occurrence (Liao et al., CVPR 2015).
 
-The authors released their Retinex only as a binary, so ours follows the paper's description of it.
+The authors released their Retinex only as a binary, so ours differs from it.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ import numpy as np
 
 from reidlib.features.base import Descriptor
 
-SIGMAS = (5, 20)
 SPREAD = 2.0  # Retinex stretches this many standard deviations on each side of the mean to 0..255
 LOG_1P = np.log1p(np.arange(256))
 
@@ -20,7 +19,7 @@ kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 @dataclass(frozen=True)
 class LOMO(Descriptor):
-    """26,960 numbers in three blocks of length 1: HSV colours, then SILTP textures at radii 3 and 5.
+    """26,960 numbers in three parts of length 1: HSV colours, then SILTP textures at radii 3 and 5.
 
     Codes are counted in 10 x 10 windows at three scales, and each of the 40 rows of windows keeps a code's
     largest count, so that it matters little which way the person faces.
@@ -31,7 +30,7 @@ class LOMO(Descriptor):
     retinex: bool = True
 
     size = (128, 48)
-    blocks = (20480, 3240, 3240)
+    blocks = (26960,)  # one block: scaling the centred parts apart would give texture too much weight
 
     def _describe(self, images: np.ndarray) -> np.ndarray:
         rows = np.empty((len(images), sum(self.blocks)), np.float32)
@@ -42,45 +41,40 @@ class LOMO(Descriptor):
 
 
 def retinex(rgb: np.ndarray) -> np.ndarray:
-    """Multiscale Retinex (Jobson et al., 1997) of 8-bit planes, (3, height, width).
+    """Multiscale Retinex with colour restoration (after Jobson et al., 1997) of 8-bit planes, (3, h, w).
 
-    A value becomes the logarithm of its ratio to its surround, averaged over two Gaussian surrounds.
+    A pixel's value, its largest channel, becomes the logarithm of its ratio to its surround, averaged over
+    two Gaussian surrounds. Doing so to each channel apart would turn every large plain garment grey.
     """
-    planes = rgb + 1.0
-    surround = _blur(planes, SIGMAS[0])
-    surround *= _blur(planes, SIGMAS[1])
-    planes *= planes
-    planes /= surround
-    return _stretch(np.log(planes, out=planes).ravel()).reshape(rgb.shape)
+    value = rgb.max(axis=0) + 1.0
+    logs = np.log(value**2 / (_blur(value, 5) * _blur(value, 20))) / 2
+    gain = 127.5 / (SPREAD * max(logs.std(), 0.01))  # the floor keeps a flat picture flat
+    levels = np.clip(128.5 + gain * (logs - logs.mean()), 0, 255).astype(np.uint8)
+    return _restore_colour(rgb.reshape(3, -1), levels.ravel()).reshape(rgb.shape)
 
 
-def _blur(planes: np.ndarray, sigma: float) -> np.ndarray:
-    down, across = _waves(planes.shape[1], sigma), _waves(planes.shape[2], sigma)
-    return down[1] @ (down[0] @ planes @ across[1]) @ across[0]
+def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:
+    down, across = _waves(plane.shape[0], sigma), _waves(plane.shape[1], sigma)
+    return down.T @ (down @ plane @ across.T) @ across
 
 
 @cache
-def _waves(n: int, sigma: float) -> tuple[np.ndarray, np.ndarray]:
-    """W and its transpose, where W'W blurs n values with mirrored ends: the few cosines that survive it."""
+def _waves(n: int, sigma: float) -> np.ndarray:
+    """W, where W'W blurs n values with mirrored ends: the few cosines that survive it."""
     frequencies = np.arange(0, 4.5 / sigma, np.pi / n)[:, None]
     W = np.cos(frequencies * (np.arange(n) + 0.5)) * np.exp(-((sigma * frequencies) ** 2) / 4)
-    W *= np.sqrt(np.where(frequencies > 0, 2, 1) / n)
-    return W, W.T.copy()
+    return W * np.sqrt(np.where(frequencies > 0, 2, 1) / n)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _stretch(values: np.ndarray) -> np.ndarray:
-    """To 8 bits, with the mean in the middle of level 128. A flat picture becomes grey."""
-    total = squares = 0.0
-    for i in range(len(values)):
-        total += values[i]
-        squares += values[i] * values[i]
-    mean = total / len(values)
-    gain = 127.5 / (SPREAD * np.sqrt(max(squares / len(values) - mean * mean, 1e-4)))
-    levels = np.empty(len(values), np.uint8)
-    for i in range(len(values)):
-        levels[i] = np.int32(min(max(128.5 + gain * (values[i] - mean), 0.0), 255.0))
-    return levels
+@kernel
+def _restore_colour(rgb: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Pixels of the new values. Each channel's ratio to the largest is squared, which deepens colours."""
+    out, one = np.empty_like(rgb), np.float32(1)
+    for c in range(3):
+        for i in range(len(levels)):
+            ratio = (rgb[c, i] + one) / (max(rgb[0, i], rgb[1, i], rgb[2, i]) + one)
+            out[c, i] = np.int32(levels[i] * ratio * ratio + one / np.float32(2))
+    return out
 
 
 @kernel
@@ -161,9 +155,8 @@ def _siltp(grey: np.ndarray, radius: int) -> np.ndarray:
 
 @kernel
 def _digit(neighbour: int, centre: int) -> int:
-    return (np.int32(10 * neighbour) < np.int32(7 * centre)) + 2 * (
-        np.int32(10 * neighbour) > np.int32(13 * centre)
-    )
+    scaled = np.int32(10 * neighbour)
+    return 1 if scaled < np.int32(7 * centre) else 2 if scaled > np.int32(13 * centre) else 0
 
 
 @kernel
