@@ -27,11 +27,11 @@ def command(folder: Path, *arguments: str) -> float:
 
 def write_gallery(folder: Path) -> None:
     """Folders of JPEG frames in `gallery`, and two probes beside it."""
-    for person in range(TRACKLETS):
+    for person in range(1, TRACKLETS + 1):
         (tracklet := folder / "gallery" / str(person)).mkdir(parents=True)
         for i, frame in enumerate(simulated_tracklet(1, person, 2, FRAMES).stream((128, 64))):
             Image.fromarray(frame).save(tracklet / f"{i}.jpg", quality=90)
-    for person in range(2):
+    for person in (1, 2):
         Image.fromarray(simulated_tracklet(1, person, 1, 1).read()[0]).save(folder / f"{person}.png")
 
 
@@ -41,6 +41,6 @@ def time_search() -> Iterator[Row]:
         command(folder, "fit", "--dataset", "synthetic", "--model", "model")  # also compiles the descriptors
         for work, model in (("untrained", []), ("with fusion", ["--model", "model"])):
             first, second = (
-                command(folder, "search", f"{i}.png", "--gallery", "gallery", *model) for i in "01"
+                command(folder, "search", f"{i}.png", "--gallery", "gallery", *model) for i in "12"
             )
             yield Row(f"Second search of 1,000 tracklets, {work}", second, first, "the first search", 10)

@@ -14,13 +14,16 @@ from reidlib.data import Dataset
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation import Experiment, Tuned
 from reidlib.features import DESCRIPTORS, STFV3D, Descriptor, Footage
+from reidlib.features.stfv3d import WIDTH
 from reidlib.methods import ISR, METHODS, Matcher, Samples, make_method
 from reidlib.parallel import parallel_map, progress
 from reidlib.search.gallery import unlabelled
 from reidlib.search.model_file import damaged, read_model, write_model
 
 CHUNK = 128  # the tracklets that are in memory at a time
-DRIFT = 0.01  # how far the check's numbers may move, as a share of their length: builds round differently
+# How far the check's numbers may move, as a share of their length, since machines round differently.
+DRIFT, METHOD_DRIFT = 0.01, 1e-4
+LOOSER = {"dinov2": 0.05}  # some processors run it in bfloat16
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +127,7 @@ class Model:
     @classmethod
     def _build(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         method = make_method(header["method"]["name"], **_tuples(header["method"]["settings"]))
-        vars(method).update({k: v if v.ndim else v.item() for k, v in _group(arrays, "method").items()})
+        method.__dict__.update({k: v if v.ndim else v.item() for k, v in _group(arrays, "method").items()})
         stfv3d = _group(arrays, "stfv3d")
         return cls(
             method,
@@ -148,10 +151,12 @@ class Model:
         return self.method.distances(Samples([image]), Samples([video]))
 
     def _verify(self, frames: np.ndarray, image: np.ndarray, video: np.ndarray, distance: np.ndarray) -> None:
-        blocks = self.method.probe_blocks_, self.method.gallery_blocks_
-        if not all(map(_agree, self._describe_check(frames), (image, video), blocks)):
+        sides = _parts(self.image_descriptors), _parts(self.video_descriptors)
+        if self.stfv3d:
+            sides[1].append((WIDTH, DRIFT))
+        if not all(map(_agree, self._describe_check(frames), (image, video), sides)):
             raise ReidError("its descriptors now give other numbers than when it was saved; fit it again")
-        if not _agree(self._gap(image, video)[0], distance[0], [1]):
+        if not _agree(self._gap(image, video)[0], distance[0], [(1, METHOD_DRIFT)]):
             raise ReidError("its method now gives other distances than when it was saved; fit it again")
 
 
@@ -171,13 +176,19 @@ class Pictures:
         return hashlib.sha256(repr(self.frames.shape).encode() + self.frames.tobytes()).hexdigest()
 
 
-def _agree(now: np.ndarray, then: np.ndarray, blocks: Any) -> bool:
-    """Whether each block of a row is within `DRIFT` of what it was."""
+def _parts(descriptors: Sequence[Descriptor]) -> list[tuple[int, float]]:
+    """The width and the allowed drift of each block."""
+    return [(width, LOOSER.get(_name(d, DESCRIPTORS), DRIFT)) for d in descriptors for width in d.blocks]
+
+
+def _agree(now: np.ndarray, then: np.ndarray, parts: list[tuple[int, float]]) -> bool:
+    """Whether each part of a row is near what it was."""
     if now.shape != then.shape:
         return False
-    starts = np.cumsum(blocks) - blocks
+    widths, drifts = zip(*parts, strict=True)
+    starts = np.cumsum(widths) - widths
     moved, length = (np.add.reduceat(np.square(row, dtype=float), starts) for row in (now - then, then))
-    return bool((moved <= DRIFT**2 * length + 1e-18).all())
+    return bool((moved <= np.square(drifts) * length + 1e-18).all())
 
 
 def _name(part: object, table: Mapping[str, type]) -> str:
