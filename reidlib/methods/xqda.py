@@ -15,19 +15,26 @@ class XQDA(Matcher):
     """KISSME's metric, in the subspace where mismatched pairs differ more than matched ones.
 
     ridge: added to the matched scatter. As in the release, it is meant for blocks of length 1 each.
+    scaling: "auto" is "pooled" between single pictures, as in the GOG release, and "view" for videos.
 
-    `XQDA.preset("published")` scales features as the GOG release does.
+    `XQDA.preset("published")` pools for videos too.
     """
 
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": {"ridge": 0.001, "scaling": "pooled"}}
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "ridge": (0.0003, 0.001, 0.003),
-        "scaling": ("view", "pooled"),
+        "scaling": ("auto", "pooled"),
     }
 
-    def __init__(self, *, ridge: float = 0.001, scaling: str = "view") -> None:
+    def __init__(self, *, ridge: float = 0.001, scaling: str = "auto") -> None:
         self.ridge = ridge
         self.scaling = scaling
+
+    def _means(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndarray]:
+        if self.scaling != "auto":
+            return super()._means(probe, gallery)
+        videos = max(probe.sizes.max(), gallery.sizes.max()) > 1
+        return XQDA(scaling="view" if videos else "pooled")._means(probe, gallery)
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
