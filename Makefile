@@ -16,12 +16,16 @@ RUN := "$(BIN)/python"
 # Any other back end would drop the notebooks' inline figures.
 unexport MPLBACKEND
 
-.PHONY: help setup reproduce lab test lint refresh figures benchmark
+.PHONY: help setup deep reproduce lab test lint refresh figures benchmark
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
 
 setup: $(ENV) ## install everything, and run nothing
+
+# Through pip, which honours a configured CPU build of PyTorch; on Linux the default build takes several GB.
+deep: $(ENV) ## add PyTorch and transformers, for the dinov2 descriptor
+	$(PYTHON) -m pip --python $(RUN) install -q torch==2.13.0 "transformers>=5.0"
 
 reproduce: $(ENV) ## run the notebooks and write a report (DATASET=ward for real footage)
 	"$(BIN)/reidlib" reproduce --dataset "$$DATASET"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from reidlib.errors import ReidError, choose
 from reidlib.features.base import Descriptor
+from reidlib.features.dinov2 import DINOv2
 from reidlib.features.extract import Footage
 from reidlib.features.gog import GOG
 from reidlib.features.histlbp import HistLBP
@@ -17,6 +18,7 @@ __all__ = [
     "LOMO",
     "STFV3D",
     "WHOS",
+    "DINOv2",
     "Descriptor",
     "Footage",
     "HistLBP",
@@ -29,21 +31,32 @@ DESCRIPTORS: dict[str, type[Descriptor]] = {
     "histlbp": HistLBP,
     "lomo": LOMO,
     "gog": GOG,
+    "dinov2": DINOv2,
 }
 
 
 def feature_names(features: str) -> list[str]:
     """The names in a text such as "stfv3d+whos", in the order of their blocks: STFV3D comes last."""
-    names, known = [name.strip() for name in features.split("+")], dict.fromkeys([*DESCRIPTORS, "stfv3d"])
-    if len(set(names)) < len(names):
-        raise ReidError(f"{features!r} names a descriptor twice; name each once")
-    for name in names:
-        choose("descriptor", name, known)
-    return [name for name in known if name in names]
+    return list(_parse(features))
 
 
 def make_descriptors(features: str | Sequence[Descriptor]) -> list[Descriptor]:
-    """The image descriptors named in a text, which leaves out STFV3D. Ready-made ones pass through."""
+    """The image descriptors named in a text, which leaves out STFV3D. Ready-made ones pass through.
+
+    "dinov2:NAME_OR_FOLDER" names another model.
+    """
     if not isinstance(features, str):
         return list(features)
-    return [DESCRIPTORS[name]() for name in feature_names(features) if name in DESCRIPTORS]
+    named = [(name, model) for name, model in _parse(features).items() if name in DESCRIPTORS]
+    return [DINOv2(model) if model else DESCRIPTORS[name]() for name, model in named]
+
+
+def _parse(features: str) -> dict[str, str]:
+    known, models = dict.fromkeys([*DESCRIPTORS, "stfv3d"]), {}
+    for part in map(str.strip, features.split("+")):
+        name, model = part.split(":", 1) if part.startswith("dinov2:") else (part, "")
+        choose("descriptor", name, known)
+        if name in models:
+            raise ReidError(f"{features!r} names a descriptor twice; name each once")
+        models[name] = model
+    return {name: models[name] for name in known if name in models}
