@@ -1,44 +1,140 @@
-"""Fusion: two closed-form learners on one kernel, the mean of a kernel for each descriptor block.
+"""Fusion: one closed-form learner on several descriptors, for images and videos alike.
 
-Whitening shrinks the directions in which one person's samples differ and keeps every other, also those that
-no training sample reaches, so it needs few people. Regression describes a sample by how much it resembles
-each training person, which pays with many. Each compares by cosine, and `mix` weighs the two.
+1. The kernel is the mean cosine of the descriptor blocks. Between the two cameras it is multiplied by
+   `coupling`, which gives each camera dimensions of its own (Chen, Zheng and Lai, IJCAI 2015).
+2. The directions in which one person's samples differ are shrunk, by whitening with a `ridge`.
+3. The whitened training people span a subspace, whose strongest axes are damped. What lies outside it counts
+   with the weight `residual`: with few people, that is most of a sample.
+4. Samples are compared by cosine. A gallery item that resembles the training probes resembles everyone, and
+   loses `hubness` times its likeness to the nearest of them.
+
+Steps 2 and 3 amount to one matrix M: the inner product is residual k(x, y) + k(x, X) M k(X, y).
 """
 
+from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 import numpy as np
-from scipy import sparse
+from scipy.linalg import solve
+from scipy.special import expit
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.linalg import normalise_rows
+from reidlib.methods.folds import person_folds
+from reidlib.methods.kernels import require_few_samples
+from reidlib.methods.linalg import normalise_rows, positive_eigh
 from reidlib.methods.samples import Samples
+
+COUPLINGS, RESIDUALS = (1.0, 0.75, 0.5), (1.0, 0.5, 0.2)  # the first of each serves when people are too few
+FOLDS, FEWEST = 4, 12  # of the validation, and the people that it needs
+DAMPING = 3.0  # an axis with this many times the mean energy has half the weight of a faint one
+NEIGHBOURS = 5  # the training probes that measure a hub
+MAX_ROWS = 2000  # beyond this many training rows, each video stands as its mean
 
 
 class Fusion(Matcher):
-    """ridge: added to both learners' kernel matrices. mix: regression's share, from 0 to 1."""
+    """`coupling` and `residual` left at None are chosen on folds of the training people.
+
+    The values in use are `coupling_` and `residual_`. `coupling=1`, `residual=0` and `hubness=0` each switch
+    one part off, and a huge `ridge` switches off the whitening.
+    """
 
     video_rows: ClassVar[str] = "sample"
     default_features: ClassVar[str] = "whos+lomo+gog"
 
-    def __init__(self, ridge: float = 0.3, mix: float = 0.5, scaling: str = "view") -> None:
-        self.ridge, self.mix, self.scaling = ridge, mix, scaling
+    def __init__(
+        self,
+        coupling: float | None = None,
+        residual: float | None = None,
+        ridge: float = 0.02,
+        hubness: float = 0.3,
+        scaling: str = "view",
+    ) -> None:
+        self.coupling = coupling
+        self.residual = residual
+        self.ridge = ridge
+        self.hubness = hubness
+        self.scaling = scaling
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
-        require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
-        require(0 <= self.mix <= 1, f"mix must lie between 0 and 1, not {self.mix}")
-        X = self.rows_ = np.vstack([probe.features, gallery.features])
-        people = Samples(X, items=np.r_[probe.row_people, gallery.row_people])
-        K, eye = X @ X.T, np.eye(len(X))
-        Y = sparse.csr_array(people.averager > 0).T.toarray().astype(float)
-        C = eye - Y @ people.averager
-        self.whiten_ = C @ np.linalg.solve(C @ K @ C + self.ridge * eye, C)
-        self.regress_ = np.linalg.solve(K + self.ridge * eye, Y)
+        require(self.coupling is None or 0 < self.coupling <= 1, "coupling must be above 0 and at most 1")
+        require(self.residual is None or 0 <= self.residual <= 1, "residual must lie between 0 and 1")
+        require(self.ridge >= 1e-6, f"ridge must be at least 1e-6, not {self.ridge}")
+        require(0 <= self.hubness <= 1, f"hubness must lie between 0 and 1, not {self.hubness}")
+        if len(probe.features) + len(gallery.features) > MAX_ROWS:
+            probe, gallery = (Samples(side.means(), side.item_people) for side in (probe, gallery))
+        require_few_samples(len(probe.features) + len(gallery.features))
+        X = normalise_rows(np.vstack([probe.features, gallery.features]))
+        self.rows_, self.in_gallery_ = X.astype(np.float32), np.arange(len(X)) >= len(probe.features)
+        gram, people = X @ X.T, np.r_[probe.row_people, gallery.row_people]
+        self.coupling_, self.residual_ = self._choose(gram, people, probe, gallery)
+        K = _couple(gram, self.in_gallery_, self.coupling_)
+        (self.metric_,) = metrics(K, people, self.ridge, [self.residual_])
+        self.cohort_ = K[~self.in_gallery_]
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         X, Y = (normalise_rows(side.means()) for side in (probe, gallery))
-        a, b = X @ self.rows_.T, Y @ self.rows_.T
-        lengths = [np.sqrt(1 - (k @ self.whiten_ * k).sum(axis=1)) for k in (a, b)]
-        whitened = (X @ Y.T - a @ self.whiten_ @ b.T) / np.outer(*lengths)
-        regressed = normalise_rows(a @ self.regress_) @ normalise_rows(b @ self.regress_).T
-        return 1 - (1 - self.mix) * whitened - self.mix * regressed
+        a, b = np.split(np.vstack([X, Y]) @ self.rows_.T.astype(float), [len(X)])
+        direct = self.coupling_ * np.vstack([X @ Y.T, b[:, ~self.in_gallery_].T])
+        a[:, self.in_gallery_] *= self.coupling_
+        b[:, ~self.in_gallery_] *= self.coupling_
+        cosines = _cosines(direct, np.vstack([a, self.cohort_]), b, self.metric_, self.residual_)
+        nearest = np.sort(cosines[len(X) :], axis=0)[-NEIGHBOURS:]
+        return 1 - cosines[: len(X)] + self.hubness * nearest.mean(axis=0)
+
+    def _choose(
+        self, gram: np.ndarray, people: np.ndarray, probe: Samples, gallery: Samples
+    ) -> tuple[float, float]:
+        """The coupling and residual under which held-out people rank best."""
+        couplings = COUPLINGS if self.coupling is None else (self.coupling,)
+        residuals = RESIDUALS if self.residual is None else (self.residual,)
+        losses = np.zeros((len(couplings), len(residuals)))
+        if losses.size > 1 and len(np.intersect1d(probe.item_people, gallery.item_people)) >= FEWEST:
+            for _, (held, _) in person_folds(probe, gallery, FOLDS):
+                out = np.isin(people, held.item_people)
+                p, g = out & ~self.in_gallery_, out & self.in_gallery_
+                for i, coupling in enumerate(couplings):
+                    K = _couple(gram, self.in_gallery_, coupling)
+                    for j, M in enumerate(metrics(K[~out][:, ~out], people[~out], self.ridge, residuals)):
+                        cosines = _cosines(K[p][:, g], K[p][:, ~out], K[g][:, ~out], M, residuals[j])
+                        losses[i, j] += _log_ranks(cosines, people[p], people[g]).sum()
+        row, column = divmod(int(losses.argmin()), len(residuals))
+        return couplings[row], residuals[column]
+
+
+def metrics(
+    K: np.ndarray, people: np.ndarray, ridge: float, residuals: Sequence[float]
+) -> Iterator[np.ndarray]:
+    """The matrix M for each residual weight, from the kernel K among training rows."""
+    groups = Samples(K, items=people)
+
+    def deviations(rows: np.ndarray) -> np.ndarray:
+        return rows - (groups.averager @ rows)[groups.items]
+
+    eye = np.eye(len(K))
+    within = deviations(solve(deviations(deviations(K).T) + ridge * eye, deviations(eye), assume_a="pos"))
+    means = groups.averager.T.toarray() - within @ groups.means().T  # k(x, X) @ means: x . each whitened mean
+    energies, vectors = positive_eigh(groups.means() @ means)
+    keep = energies > 1e-9
+    energies, axes = energies[keep], means @ vectors[:, keep] / np.sqrt(energies[keep])
+    weights = (1 + DAMPING) / (energies * len(energies) / energies.sum() + DAMPING)
+    for residual in residuals:
+        yield (axes * (weights - residual)) @ axes.T - residual * within
+
+
+def _couple(gram: np.ndarray, in_gallery: np.ndarray, coupling: float) -> np.ndarray:
+    return np.where(in_gallery[:, None] == in_gallery, gram, coupling * gram)
+
+
+def _cosines(direct: np.ndarray, a: np.ndarray, b: np.ndarray, M: np.ndarray, residual: float) -> np.ndarray:
+    """From k(x, y), k(x, X) and k(y, X), for samples x and y of length 1."""
+    aM, bM = a @ M, b @ M
+    squares = np.outer(residual + (aM * a).sum(axis=1), residual + (bM * b).sum(axis=1))
+    return (residual * direct + aM @ b.T) / np.sqrt(np.maximum(squares, 1e-24))
+
+
+def _log_ranks(cosines: np.ndarray, probes: np.ndarray, gallery: np.ndarray) -> np.ndarray:
+    """The logarithm of each probe's rank, softened so that it still tells settings apart when all are 1."""
+    candidates = Samples(cosines.T, gallery, items=gallery)
+    scores, matches = candidates.means().T, probes[:, None] == candidates.item_people
+    leads = (scores - scores[matches][:, None]) / (scores.std() + 1e-12)
+    return np.log(0.5 + expit(4 * leads).sum(axis=1))
