@@ -11,7 +11,7 @@ from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment, Tuned
 from reidlib.features import LOMO, WHOS, Footage
-from reidlib.methods import METHODS, PHDL, XQDA, Euclidean, make_method
+from reidlib.methods import METHODS, PHDL, XQDA, Euclidean, Samples, make_method
 from reidlib.search import model as module
 from reidlib.search.gallery import unlabelled
 from reidlib.search.model import Model, Pictures
@@ -66,6 +66,15 @@ def test_a_search_sees_what_an_evaluation_sees_with_stfv3d_and_cycles(path):
     picture = unlabelled(Pictures(first.read(indices=experiment.probe_frames(first))))
     found = model.distances(picture, [unlabelled(video.tracklet.frames) for video in experiment.videos])
     np.testing.assert_allclose(found, PHDL(n_atoms=3).fit(probe, gallery).distances(probe, gallery)[0], 1e-6)
+
+
+@pytest.mark.parametrize("cameras", ["1,2", "2,1"])
+def test_the_cached_means_give_the_distances_of_fusion_itself(cameras):
+    model, (probe, gallery) = Model.fit(DATASET, "fusion", "whos", cameras=cameras), map(DATASET.view, "12")
+    rows = [WHOS()(tracklet.read()) for tracklet in gallery]
+    videos = Samples(np.vstack(rows), items=np.repeat(range(10), [*map(len, rows)]))
+    expected = model.method.distances(Samples(WHOS()(probe[0].read())[:1]), videos)[0]
+    np.testing.assert_allclose(distances(model), expected, atol=1e-5)
 
 
 def test_the_best_of_a_tuning_and_descriptor_settings_are_kept(path):

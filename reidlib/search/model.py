@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import joblib
 import numpy as np
 from sklearn.base import clone
 
@@ -14,8 +15,10 @@ from reidlib.data import Dataset
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation import Experiment, Tuned
 from reidlib.features import DESCRIPTORS, STFV3D, Descriptor, Footage
+from reidlib.features.cache import cached
 from reidlib.features.stfv3d import WIDTH
-from reidlib.methods import ISR, METHODS, Matcher, Samples, make_method
+from reidlib.methods import ISR, METHODS, Fusion, Matcher, Samples, make_method
+from reidlib.methods.linalg import normalise_rows
 from reidlib.parallel import parallel_map, progress
 from reidlib.search.gallery import unlabelled
 from reidlib.search.model_file import damaged, read_model, write_model
@@ -72,6 +75,8 @@ class Model:
     def distances(self, probe: Footage, gallery: Sequence[Footage]) -> np.ndarray:
         """The distance from the first frame of `probe` to each tracklet."""
         image = Samples(np.hstack([probe.describe(each, [range(1)]) for each in self.image_descriptors]))
+        if isinstance(self.method, Fusion):
+            return self._fused_distances(image, gallery)
         size = len(gallery) if isinstance(self.method, ISR) else CHUNK  # ISR weighs videos against each other
         found = []
         for first in progress(range(0, len(gallery), size), "searching"):
@@ -80,9 +85,32 @@ class Model:
             found.append(self.method.distances(image, Samples(np.vstack(rows), items=items))[0])
         return np.concatenate(found)
 
-    def _rows(self, video: Footage) -> np.ndarray:
+    def _fused_distances(self, image: Samples, gallery: Sequence[Footage]) -> np.ndarray:
+        """Fusion sees only the mean of a video's scaled rows. Caching that leaves an eighth to read."""
+        method, found = self.method, []
+        code = [self, method, Samples, normalise_rows, *self.video_descriptors]
+        scaling = method.gallery_mean_, method.gallery_blocks_, method.scaling
+        key = joblib.hash((scaling, repr(self.video_descriptors)), "sha1")
+
+        def mean(video: Footage) -> np.ndarray:
+            def compute() -> np.ndarray:
+                return method.scale(image, Samples(self._rows(video)))[1].features.mean(axis=0).astype("f4")
+
+            return cached(compute, code, key, video.digest, repr(self._paced(video).spans(self.video_rows)))
+
+        probe = method.scale(image, Samples([method.gallery_mean_]))[0]
+        for first in progress(range(0, len(gallery), 4 * CHUNK), "searching"):
+            means = parallel_map(mean, gallery[first : first + 4 * CHUNK], "describing the gallery")
+            found.append(method._distances(probe, Samples(np.array(means, float)))[0])
+        return np.concatenate(found)
+
+    def _paced(self, video: Footage) -> Footage:
         video = copy(video)
         video.step_frames = self.step_frames
+        return video
+
+    def _rows(self, video: Footage) -> np.ndarray:
+        video = self._paced(video)
         spans = video.spans(self.video_rows)
         parts = [video.describe(descriptor, spans) for descriptor in self.video_descriptors]
         if self.stfv3d:
