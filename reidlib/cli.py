@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-DATASET_HELP = "A name from `reidlib data list`."
+DATASET_HELP = "A name from `reidlib data list`, or a path: a folder, a CSV manifest, a .npz or a .mat."
 parameters = click.option(
     "-p", "assignments", multiple=True, metavar="NAME=VALUE", help="A setting; repeatable."
 )
@@ -104,12 +104,15 @@ def evaluate(
     as_json: bool,
 ) -> None:
     """Score one method under a data set's protocol."""
+    from reidlib.data import load
     from reidlib.evaluation import Experiment
     from reidlib.evaluation.record import as_text, record_evaluation
 
     matcher = _matcher(method, assignments)
-    features = matcher.default_features if features is None else features
-    experiment = Experiment(dataset, features, cameras=cameras, splits=splits, seed=seed)
+    loaded = load(dataset)
+    if features is None:
+        features = "whos" if loaded.ready_made else matcher.default_features
+    experiment = Experiment(loaded, features, cameras=cameras, splits=splits, seed=seed)
     record = record_evaluation(experiment, method, matcher)
     click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
 
@@ -130,11 +133,16 @@ def fit(
     cameras: str | None,
 ) -> None:
     """Train a method on all of a data set's people, and save it for `reidlib search`."""
+    from reidlib.data import load
     from reidlib.search.model import Model
     from reidlib.search.model_file import check_model_path
 
     check_model_path(path)
-    model = Model.fit(dataset, _matcher(method, assignments), features, cameras=cameras)
+    if (loaded := load(dataset)).ready_made:
+        raise ReidError(
+            f"a model must describe new pictures, and {loaded.name} has only features; fit on pictures"
+        )
+    model = Model.fit(loaded, _matcher(method, assignments), features, cameras=cameras)
     model.save(path)
     click.echo("{}: {} with {features}, from {people} people".format(path, method, **model.trained_on))
 
@@ -206,7 +214,7 @@ def check(dataset: str) -> None:
     from reidlib.data import load
     from reidlib.data.check import check
 
-    report = check(load(dataset))
+    report = check(load(dataset, strict=False))
     click.echo(report)
     sys.exit(1 if report.problems else 0)
 

@@ -169,7 +169,9 @@ def test_reproduce_writes_a_report_in_which_names_stay_text(monkeypatch):
     toy(Path("notebooks/01_toy.ipynb"), SAVE, table, "print(dataset)")
     monkeypatch.setattr(runner, "shipped", Path)
     monkeypatch.setattr(
-        reproduce.data, "load", lambda name: SimpleNamespace(name=name, synthetic=False, stills=False)
+        reproduce.data,
+        "load",
+        lambda name: SimpleNamespace(name=name, synthetic=False, stills=False, ready_made=False),
     )
     index = reproduce.reproduce(name, Path("out")).read_text(encoding="utf-8")
     for part in ("A toy</h2>", "<td>007</td><td>0.1235</td>", '"01_toy/a%20b.csv"', 'src="01_toy/p.png"'):
@@ -183,7 +185,7 @@ def test_reproduce_leaves_out_the_video_notebooks_on_stills(monkeypatch, capsys)
     toy(Path("notebooks/01_data_preparation.ipynb"), "1 / 0")
     toy(Path("notebooks/06_toy.ipynb"), SAVE)
     monkeypatch.setattr(runner, "shipped", Path)
-    stills = SimpleNamespace(name="viper", synthetic=False, stills=True)
+    stills = SimpleNamespace(name="viper", synthetic=False, stills=True, ready_made=False)
     monkeypatch.setattr(reproduce.data, "load", lambda name: stills)
     reproduce.reproduce("viper", Path("out"))
     assert sorted(path.stem for path in Path("out").glob("*.html")) == ["06_toy", "index"]

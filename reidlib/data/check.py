@@ -1,10 +1,15 @@
 """What data there is, and whether it is fit to use."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from statistics import median
+from typing import NamedTuple
 
 from reidlib.data.benchmarks import BENCHMARKS, benchmark_folder, load_benchmark, vacant
-from reidlib.data.dataset import ANY, DRAWN, Dataset, Tracklet
+from reidlib.data.clips import Clip
+from reidlib.data.copies import contents, fingerprint
+from reidlib.data.dataset import ANY, DRAWN, Dataset, ImageFiles, Tracklet
+from reidlib.data.folders import natural_key
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
 from reidlib.files import data_root
@@ -23,6 +28,15 @@ class Report:
         return "\n".join([*self.facts, verdict, *(f"  {problem}" for problem in self.problems)])
 
 
+class Scan(NamedTuple):
+    """A tracklet's length, a message for each fault, and the fingerprint of each frame that decodes."""
+
+    tracklet: Tracklet
+    length: int
+    errors: list[str]
+    marks: dict[int, int]
+
+
 def listing() -> str:
     """A table of the named data sets, and whether each is ready."""
     rows = [("name", "state", "content", "cite"), ("synthetic", "built in", "simulated walkers", "")]
@@ -33,49 +47,98 @@ def listing() -> str:
 
 
 def check(dataset: Dataset) -> Report:
-    """Count people and frames, decode every picture, and make the splits."""
+    """Count people and frames, decode every picture, and make the splits.
+
+    In a user's own data, copies and people whom only one camera saw are problems too.
+    """
+    scans = parallel_map(_scan, dataset.tracklets, "checking")
     people = {tracklet.person for tracklet in dataset.tracklets}
-    cameras = sorted({tracklet.camera for tracklet in dataset.tracklets} - {ANY})
+    cameras = sorted({tracklet.camera for tracklet in dataset.tracklets} - {ANY}, key=natural_key)
     facts = [f"{dataset.name}: {len(people)} people, {len(cameras) or 'no labelled'} cameras"]
     describe = _describe_stills if dataset.stills else _describe_videos
-    facts += [f"camera {camera}: {describe(dataset.view(camera))}" for camera in cameras]
+    facts += [f"camera {c}: {describe([s for s in scans if s.tracklet.camera == c])}" for c in cameras]
     where = f"cameras {' and '.join(dataset.cameras)}"
+    problems = [*dataset.faults, *(line for scan in scans for line in scan.errors)]
+    if dataset.own:
+        problems += _copies(scans, dataset.cameras == DRAWN) + _seen_once(dataset)
+    if dataset.cameras == DRAWN and not dataset.stills:
+        return Report([*facts, *dataset.notes], [*problems, "there is one camera; videos need a second"])
     if dataset.cameras == DRAWN:
-        facts.append(f"views: a seeded draw from {describe(dataset.view(ANY))}")
+        facts.append(f"views: a seeded draw from {describe(scans)}")
         where = "both views"
-    problems = unreadable(dataset)
+    if not (dataset.stills or dataset.ready_made):
+        facts.append("a walking step: {:g} to {:g} frames".format(*dataset.step_frames))
     try:
         facts.append(f"people in {where}: {len(dataset.people())}")
         facts.append(f"splits: {make_splits(dataset)[1]}")
     except ReidError as error:
         problems.append(str(error))
-    return Report(facts, problems)
+    return Report([*facts, *dataset.notes], problems)
 
 
 def unreadable(dataset: Dataset) -> list[str]:
     """One message for every picture that cannot be decoded."""
-    return [line for lines in parallel_map(_read_errors, dataset.tracklets, "checking") for line in lines]
+    return [line for scan in parallel_map(_scan, dataset.tracklets, "checking") for line in scan.errors]
 
 
-def _read_errors(tracklet: Tracklet) -> list[str]:
+def _scan(tracklet: Tracklet) -> Scan:
     """Read straight through, resuming after each frame that fails."""
-    errors, position = [], 0
-    while position < len(tracklet):
+    try:
+        scan, position = Scan(tracklet, len(tracklet), [], {}), 0
+    except (ReidError, OSError) as error:  # a clip that does not open
+        return Scan(tracklet, 0, [str(error)], {})
+    while position < scan.length:
         try:
-            for _ in tracklet.frames.images(range(position, len(tracklet))):
+            for picture in contents(tracklet.frames, position):
+                scan.marks[position] = fingerprint(picture)
                 position += 1
         except ReidError as error:
-            errors.append(str(error))
+            scan.errors.append(str(error))
         position += 1
-    return errors
+    if isinstance(clip := tracklet.frames, Clip) and clip.cut_short:
+        scan.errors.append(f"only {len(clip)} of the {clip.stated_length} frames of {clip.path} decode")
+    return scan
 
 
-def _describe_stills(stills: list[Tracklet]) -> str:
-    return f"{len(stills)} stills of {len({still.person for still in stills})} people"
+def _copies(scans: list[Scan], drawn: bool) -> list[str]:
+    """A line for each picture that could stand on both sides."""
+    places = defaultdict(list)
+    for scan in scans:
+        for position, mark in scan.marks.items():
+            places[mark].append((scan.tracklet, position))
+    lines = []
+    for found in places.values():
+        if len({tracklet.name if drawn else tracklet.camera for tracklet, _ in found}) > 1:
+            lines.append(f"the same picture is on both sides: {', '.join(_place(*place) for place in found)}")
+    return lines
 
 
-def _describe_videos(tracklets: list[Tracklet]) -> str:
-    lengths = [len(tracklet) for tracklet in tracklets]
+def _place(tracklet: Tracklet, position: int) -> str:
+    if isinstance(tracklet.frames, ImageFiles):
+        return str(tracklet.frames.paths[position])
+    return f"{tracklet.name} (frame {position + 1})"
+
+
+def _seen_once(dataset: Dataset) -> list[str]:
+    """A line for each person who cannot be matched, unless such people serve as distractors."""
+    if dataset.distractors:
+        return []
+    cameras = defaultdict(set)
+    for tracklet in dataset.tracklets:
+        cameras[tracklet.person].add(tracklet.camera)
+    matched = set(dataset.people())
+    alone = {
+        person: min(seen) for person, seen in cameras.items() if len(seen) == 1 and person not in matched
+    }
+    return [f"person {person!r} is seen by one camera only ({camera})" for person, camera in alone.items()]
+
+
+def _describe_stills(scans: list[Scan]) -> str:
+    return f"{len(scans)} stills of {len({scan.tracklet.person for scan in scans})} people"
+
+
+def _describe_videos(scans: list[Scan]) -> str:
+    lengths = [scan.length for scan in scans]
     spread = f"{min(lengths)} to {max(lengths)} each, median {median(lengths):g}"
     return f"{len(lengths)} tracklets, {sum(lengths)} frames ({spread})"
 

@@ -33,6 +33,16 @@ class Clip:
         """The number of frames by the file's header, which may be an estimate. `len` is the true number."""
         return self._counts[1]
 
+    @property
+    def cut_short(self) -> bool:
+        """Whether clearly fewer frames decode than the header states."""
+        return len(self) < 0.9 * self.stated_length - 1
+
+    def rate(self) -> float:
+        """Frames a second by the file's header, or at most 0 if it has none."""
+        with self._open() as capture:
+            return capture.get(cv2.CAP_PROP_FPS)
+
     def images(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         with self._open() as capture:
             position = -1

@@ -47,12 +47,16 @@ class ImageFiles:
 
 @dataclass(frozen=True)
 class Tracklet:
-    """One person in one camera. `name` is unique within the data set."""
+    """One person in one camera. `name` is unique within the data set.
+
+    `side` is "probe" or "gallery" if the tracklet may stand on that side only.
+    """
 
     name: str
     person: str
     camera: str
     frames: Frames
+    side: str = ""
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -88,7 +92,11 @@ class Dataset:
     people whom only the gallery camera saw are in every test gallery.
 
     In a set of `stills` each tracklet is one picture. `max_train` and `max_probes` then limit how many of a
-    person's pictures are trained on (over both views) and used as probes; by default all are.
+    person's pictures are trained on (over both views) and used as probes; by default all are. The test
+    gallery holds one picture a person if `single_shot`.
+
+    The rest describes a user's `own` data. `split` is the division that its folders make. With `ready_made`
+    it has features and no pictures. `notes` count what was left out, and `faults` forbid its use.
     """
 
     name: str
@@ -101,6 +109,12 @@ class Dataset:
     stills: bool = False
     max_train: int | None = None
     max_probes: int | None = None
+    single_shot: bool = True
+    own: bool = False
+    split: Split | None = None
+    ready_made: bool = False
+    notes: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         frames = sum(map(len, self.tracklets))
@@ -114,11 +128,17 @@ class Dataset:
         known = ", ".join(sorted({tracklet.camera for tracklet in self.tracklets}))
         raise ReidError(f"{self.name} has no camera {camera!r}; choose from {known}")
 
+    def sides(self, cameras: tuple[str, str]) -> tuple[list[Tracklet], list[Tracklet]]:
+        """The tracklets that can be probes, and those that can be in the gallery."""
+        probes, gallery = map(self.view, cameras)
+        return [t for t in probes if t.side != "gallery"], [t for t in gallery if t.side != "probe"]
+
     def people(self, cameras: tuple[str, str] | None = None) -> list[str]:
         """The sorted ids of those whom both cameras saw. Drawn views need two tracklets of a person."""
         if (cameras or self.cameras) == DRAWN:
-            return sorted(person for person, n in Counter(t.person for t in self.tracklets).items() if n > 1)
-        probe, gallery = ({t.person for t in self.view(camera)} for camera in cameras or self.cameras)
+            counts = Counter(t.person for t in self.tracklets if not t.side)
+            return sorted(person for person, n in counts.items() if n > 1)
+        probe, gallery = ({t.person for t in side} for side in self.sides(cameras or self.cameras))
         return sorted(probe & gallery)
 
     def digest(self) -> str:

@@ -10,10 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reidlib.data import Dataset, Split, Tracklet, load
+from reidlib.data.arrays import Rows
 from reidlib.data.dataset import ANY, DRAWN
+from reidlib.data.labels import counted
 from reidlib.errors import ReidError
+from reidlib.evaluation.ready_made import Given, GivenFootage
+from reidlib.evaluation.screening import screen
 from reidlib.evaluation.splits import make_splits
-from reidlib.evaluation.views import choose_views, distractors, without_copies
+from reidlib.evaluation.views import choose_views, distractors
 from reidlib.features import STFV3D, WHOS, Descriptor, Footage, feature_names, make_descriptors
 from reidlib.methods import Samples
 from reidlib.parallel import parallel_map
@@ -37,12 +41,14 @@ class Experiment:
     Where `cameras` is `DRAWN`, as it is on sets with no camera labels, the two views are a seeded draw.
 
     `features` names the videos' descriptors, such as "whos+stfv3d". A still has no STFV3D, so the images get
-    the others, or WHOS if there is no other.
+    the others, or WHOS if there is no other. A file of ready-made features takes the place of the default.
+
+    `notes` counts, line by line, whatever the experiment leaves out.
     """
 
     def __init__(
         self,
-        dataset: Dataset | str,
+        dataset: Dataset | str | Path,
         features: str | Sequence[Descriptor] = "whos",
         *,
         cameras: str | Sequence[str] | None = None,
@@ -58,32 +64,39 @@ class Experiment:
         self.cameras = camera_pair(cameras or self.dataset.cameras)
         if self.dataset.stills and self.uses_stfv3d:
             raise ReidError(f"stfv3d describes videos, and {self.dataset.name} has only stills; use whos")
-        if self.cameras == DRAWN and not self.dataset.stills:
-            raise ReidError(f"{self.dataset.name} has videos; name two different cameras, such as 1,2")
+        if isinstance(rows := self.dataset.tracklets[0].frames, Rows):
+            if features != "whos":
+                raise ReidError(
+                    f"{features} needs pictures, and {self.dataset.name} has only features; name none"
+                )
+            self.descriptors = self.video_descriptors = [Given(rows.features.shape[1])]
         if seed < 0:
             raise ReidError(f"the seed must be at least 0, not {seed}")
         self.seed = seed
-        usable = without_copies(self.dataset) if self.cameras == DRAWN else self.dataset
+        usable = screen(self.dataset, self.cameras)
         self.splits, self.splits_source = _splits(usable, splits, seed, self.cameras)
         self.distractors = distractors(usable, self.cameras)
         views = (choose_views(usable, self.cameras, s, [seed, i]) for i, s in enumerate(self.splits))
         self._chosen = [[{tracklet.name for tracklet in side} for side in sides] for sides in views]
         self.probes, self.videos = (
-            self._open(set().union(*side)) for side in zip(*self._chosen, strict=True)
+            self._open(usable, set().union(*side)) for side in zip(*self._chosen, strict=True)
         )
+        named = {person for split in self.splits for person in split.train + split.test}
+        absent = [person for person in usable.people(self.cameras) if person not in named]
+        self.notes = usable.notes + counted("left out, people who are in no split", absent)
         self._stills: list[list[np.ndarray]] = []
         self._galleries: dict[str, list[list[np.ndarray]]] = {}
 
-    def _open(self, names: set[str]) -> list[Footage]:
-        tracklets = [tracklet for tracklet in self.dataset.tracklets if tracklet.name in names]
-        return parallel_map(
-            lambda tracklet: Footage(tracklet, self.dataset.step_frames), tracklets, "reading"
-        )
+    def _open(self, usable: Dataset, names: set[str]) -> list[Footage]:
+        tracklets = [tracklet for tracklet in usable.tracklets if tracklet.name in names]
+        footage = GivenFootage if usable.ready_made else Footage
+        return parallel_map(lambda tracklet: footage(tracklet, usable.step_frames), tracklets, "reading")
 
     def settings(self) -> dict[str, Any]:
         """What was run, and on exactly which pictures."""
         content = sorted((f.tracklet.camera, f.tracklet.person, f.digest) for f in self.probes + self.videos)
         names = [type(descriptor).__name__.lower() for descriptor in self.video_descriptors]
+        own = {"step_frames": list(self.dataset.step_frames), "notes": list(self.notes)}
         return {
             "dataset": self.dataset.name,
             "kind": "synthetic" if self.dataset.synthetic else "measured",
@@ -96,6 +109,7 @@ class Experiment:
             "splits": len(self.splits),
             "splits_source": self.splits_source,
             "seed": self.seed,
+            **(own if self.dataset.own else {}),
         }
 
     def probe_frames(self, tracklet: Tracklet) -> np.ndarray:
@@ -105,7 +119,7 @@ class Experiment:
 
     def used_whole(self) -> int:
         """The number of gallery videos in which no walking cycle was found. A still is not a video."""
-        if self.dataset.stills:
+        if self.dataset.stills or self.dataset.ready_made:
             return 0
         return sum(parallel_map(lambda video: not len(video.cycles()), self.videos, "cycles"))
 

@@ -13,7 +13,8 @@ def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dic
     scores = evaluate(experiment, {name: method})
     summary = summarise(scores).set_index("metric")
     intervals = {metric: [row.low, row.high] for metric, row in summary.iterrows()}
-    on_cycles = method.video_rows == "cycles" and not experiment.dataset.stills
+    dataset = experiment.dataset
+    on_cycles = method.video_rows == "cycles" and not (dataset.stills or dataset.ready_made)
     return {
         **summary["mean"].to_dict(),
         "ci95": intervals if len(scores) > 1 else None,
@@ -23,6 +24,8 @@ def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dic
         "parameters": method.get_params(),
         **experiment.settings(),
         "used_whole": experiment.used_whole() if on_cycles else None,
+        "single_shot": dataset.stills and dataset.single_shot,
+        "notes": list(experiment.notes),
         "version": __version__,
     }
 
@@ -41,6 +44,11 @@ def as_text(record: dict[str, Any]) -> str:
         lines.append(
             "{used_whole} of {videos} videos had no walking cycle and were used whole".format(**record)
         )
+        if "step_frames" in record:
+            lines.append("a walking step is taken to last {:g} to {:g} frames".format(*record["step_frames"]))
+    if record["single_shot"]:
+        lines.append("the test gallery holds one still of each person, drawn for each split")
+    lines += record["notes"]
     if not record["bounded"]:
         lines.append("the objective has no minimum at these settings")
     for metric in HEADLINE:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from reidlib.data.dataset import Dataset, Split
+from reidlib.data.labels import clean
 from reidlib.errors import ReidError, choose
 
 
@@ -17,17 +18,25 @@ def make_splits(
     """Split the people whom both cameras saw. Return the splits, and a phrase saying where they came from.
 
     A number (or its digits) takes that many official splits if the data set has them, and seeded halves if
-    not. A path names an official `.mat` file, or JSON as torchreid writes it.
+    not. Train and test folders make one split, whatever the number.
+
+    A path names an official `.mat` file, or JSON as torchreid writes it.
     """
     people = dataset.people(cameras)
     if len(people) < 4:
-        raise ReidError(f"{dataset.name} has {len(people)} people in both cameras; a split needs at least 4")
+        lack = f"{dataset.name} has {len(people)} people in both cameras; a split needs at least 4"
+        raise ReidError("; ".join([lack, *dataset.notes]))
     if isinstance(splits, Path) or not str(splits).removeprefix("-").isdecimal():
         path = Path(str(splits)).expanduser()
         return read_splits(path, people), f"file ({path.name})"
     count = int(splits)
     if count < 1:
         raise ReidError(f"cannot make {count} splits; ask for 1 or more")
+    if dataset.split:
+        train, test = (sorted(set(half) & set(people)) for half in (dataset.split.train, dataset.split.test))
+        if min(len(train), len(test)) < 2:
+            raise ReidError("under 2 people of the train or test folder are in both cameras; choose others")
+        return [_split(train, test, people)], "the train and test folders"
     if dataset.splits_file is None:
         return seeded_halves(people, count, seed), f"seeded halves (seed {seed})"
     official, name = read_splits(dataset.splits_file, people), dataset.splits_file.name
@@ -81,7 +90,8 @@ def _read_json(path: Path, people: list[str]) -> list[Split]:
         raise ReidError(f"cannot read splits from it ({type(error).__name__}: {error}); {cure}") from error
     if not all(isinstance(half, list) for pair in halves for half in pair):
         raise ReidError(f"a half is not a list; {cure}")
-    return [_split(train, test, people) for train, test in halves]
+    tidy = ([[clean(p) if isinstance(p, str) else p for p in half] for half in pair] for pair in halves)
+    return [_split(train, test, people) for train, test in tidy]
 
 
 def _split(train: list[str], test: list[str], people: list[str]) -> Split:

@@ -2,7 +2,6 @@
 
 import zlib
 from collections import defaultdict
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,17 +10,12 @@ from reidlib.data.dataset import DRAWN, Dataset, Split, Tracklet
 Views = tuple[list[Tracklet], list[Tracklet]]
 
 
-def without_copies(dataset: Dataset) -> Dataset:
-    """Keep one of a person's identical files, so that a draw cannot match a picture with its own copy."""
-    distinct = {(t.person, t.frames.digest()): t for t in sorted(dataset.tracklets, key=lambda t: t.name)}
-    return replace(dataset, tracklets=tuple(distinct.values()))
-
-
 def distractors(dataset: Dataset, cameras: tuple[str, str]) -> tuple[str, ...]:
     """The people who are in every test gallery although no probe shows them."""
     if not dataset.distractors:
         return ()
-    return tuple(sorted({t.person for t in dataset.view(cameras[1])} - set(dataset.people(cameras))))
+    others = {*dataset.people(cameras), *(dataset.split.train if dataset.split else ())}
+    return tuple(sorted({t.person for t in dataset.sides(cameras)[1]} - others))
 
 
 def choose_views(dataset: Dataset, cameras: tuple[str, str], split: Split, seed: list[int]) -> Views:
@@ -39,7 +33,7 @@ def _deal(
 ) -> Views:
     """One person's two views, by a draw that depends on no other person.
 
-    Every video is used. Of stills, the test gallery takes one: it is single-shot.
+    Every video is used. Of stills, the test gallery takes one if the data set is single-shot.
     """
     rng = np.random.default_rng([*seed, zlib.crc32(own[0].person.encode())])
     own = [own[i] for i in rng.permutation(len(own))]
@@ -48,7 +42,8 @@ def _deal(
         probes, gallery = own[cut:], own[:cut]
     else:
         probes, gallery = ([t for t in own if t.camera == camera] for camera in cameras)
-    if not dataset.stills:
+    probes, gallery = [t for t in probes if t.side != "gallery"], [t for t in gallery if t.side != "probe"]
+    if not (dataset.stills and dataset.single_shot):
         return probes, gallery
     each = dataset.max_train and dataset.max_train // 2
     return (probes[:each], gallery[:each]) if training else (probes[: dataset.max_probes], gallery[:1])

@@ -1,5 +1,7 @@
 """Run the shipped notebooks that suit one data set, and write the report."""
 
+import hashlib
+import os
 import sys
 import time
 from pathlib import Path
@@ -16,19 +18,43 @@ NEED_VIDEOS = {
     "04_phdl_sensitivity": "it scans PHDL's image-to-video settings",
     "05_phdl_convergence": "it follows PHDL's fit to videos",
 }
+NEED_PICTURES = {
+    "01_data_preparation": "it turns pictures into features",
+    "03_phdl_benchmark": "it compares descriptors of videos",
+    "08_beyond_the_papers": "it compares descriptors",
+}
+
+
+def unsuited(dataset: data.Dataset) -> dict[str, str]:
+    """The notebooks that cannot run on a data set, each with the reason."""
+    needs = ((NEED_VIDEOS, dataset.stills, "stills"), (NEED_PICTURES, dataset.ready_made, "features"))
+    return {
+        name: f"{reason}, and {dataset.name} has only {content}"
+        for table, applies, content in needs
+        if applies
+        for name, reason in table.items()
+    }
+
+
+def default_folder(dataset: data.Dataset, given: str | Path) -> Path:
+    """`results/<name>`. A user's own data adds a hash of its place, since two sets may have one name."""
+    if not dataset.own:
+        return Path("results", dataset.name)
+    place = hashlib.sha256(os.fsencode(Path(given).expanduser().resolve())).hexdigest()
+    return Path("results", f"{dataset.name}-{place[:8]}")
 
 
 def reproduce(dataset: str | Path = "synthetic", out: Path | None = None) -> Path:
     """Run each notebook into `out/<notebook>/` and return the report's first page.
 
-    `out` is `results/<data set>` by default. A set of stills leaves out the notebooks that need videos.
+    `out` is `default_folder` by default. The notebooks that need videos or pictures may be left out.
     """
     loaded = data.load(str(dataset))
-    out = Path(out or Path("results", Path(loaded.name).name)).expanduser()
+    out = Path(out or default_folder(loaded, dataset)).expanduser()
     notebooks = shipped_notebooks()
-    for name in sorted(notebooks.keys() & NEED_VIDEOS.keys()) if loaded.stills else ():
-        print(f"leaving out {name}: {NEED_VIDEOS[name]}, and {loaded.name} has only stills", file=sys.stderr)
-        del notebooks[name]
+    for name, reason in sorted(unsuited(loaded).items()):
+        if notebooks.pop(name, None):
+            print(f"leaving out {name}: {reason}", file=sys.stderr)
     check_free(out, [INDEX, *(f"{name}.html" for name in notebooks)])
     executed = []
     for number, (name, path) in enumerate(notebooks.items(), 1):
