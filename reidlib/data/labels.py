@@ -11,7 +11,7 @@ Entry = tuple[str, str, str, Frames]  # camera, person, track (which may be empt
 
 def clean(text: str) -> str:
     """One spelling of an id, whichever way its accents are stored and whatever spaces surround it."""
-    return normalize("NFC", text.encode(errors="backslashreplace").decode().strip())
+    return normalize("NFC", text.encode(errors="backslashreplace").decode().replace("\0", "").strip())
 
 
 def make_tracklets(entries: Iterable[Entry]) -> tuple[Tracklet, ...]:

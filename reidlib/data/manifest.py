@@ -18,7 +18,7 @@ from reidlib.data.labels import Entry, clean, counted, make_tracklets
 from reidlib.errors import ReidError
 
 REQUIRED, OPTIONAL = ("path", "person", "camera"), ("track", "frame")
-WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,30})(?:[.,]0*)?")
+WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,30})(?:[.,]00?)?")  # "1,000" could be 1 or 1000
 
 
 class Row(NamedTuple):
