@@ -22,6 +22,7 @@ class Job(NamedTuple):
     notebook: str
     parameters: dict[str, Any]
     protocol: str = ""  # ends the data set's folder name, for a second run of one notebook
+    splits_file: str = ""  # used if it is in `$REIDLIB_DATA/splits`
 
 
 VIDEO = ("ward", "ilids-vid", "prid2011")
@@ -34,6 +35,8 @@ JOBS = [
     Job("viper", "06_kvasl_derivation", {}),
     *(Job(dataset, "07_kvasl_kernels", {}) for dataset in STILLS),
     Job("caviar4reid", "07_kvasl_kernels", {"cameras": "1,2"}, "-cameras"),
+    Job("viper", "08_beyond_the_papers", {"deep": True}, splits_file="viper_splits.json"),
+    Job("ward", "08_beyond_the_papers", {"deep": True, "all_pairs": True}),
 ]
 
 
@@ -61,7 +64,9 @@ def record(job: Job, root: Path) -> Path:
     folder = root / (job.dataset + job.protocol) / Path(job.notebook).stem
     check_free(folder)
     run = Path(tempfile.mkdtemp(prefix="reidlib-"))  # it outlives a failure, whose message points into it
-    run_notebook(job.notebook, {"dataset": job.dataset, **job.parameters}, run)
+    splits = data_root() / "splits" / job.splits_file
+    given = {"splits": str(splits.absolute())} if splits.is_file() else {}
+    run_notebook(job.notebook, {"dataset": job.dataset, **given, **job.parameters}, run)
     with staging(folder) as scratch:
         for path in filter(belongs, run.iterdir()):
             shutil.copyfile(path, scratch / path.name)
