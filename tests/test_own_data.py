@@ -148,6 +148,9 @@ def test_market_names_follow_their_folders(tmp_path):
     assert sorted(gallery.people) == ["0000", "0000", "0001", "0001", "0003", "0003"]
     for part in ("junk pictures (id -1): 6", "pair 1 to 2 of 3 cameras: 12", "both cameras: 1 ('0009')"):
         assert part in "\n".join(experiment.notes)
+    before = load(tmp_path).digest()
+    (tmp_path / test[0]).rename(tmp_path / "query/0001_c1s1_3_00.jpg")
+    assert load(tmp_path).digest() != before
 
 
 def test_mars_names_form_tracklets(tmp_path):

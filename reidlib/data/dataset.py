@@ -142,6 +142,6 @@ class Dataset:
         return sorted(probe & gallery)
 
     def digest(self) -> str:
-        """A hash of every label and picture."""
-        rows = sorted((t.camera, t.person, t.frames.digest()) for t in self.tracklets)
+        """A hash of every label and picture. In `own` data names count too: they tell train from test."""
+        rows = sorted((t.name if self.own else t.camera, t.person, t.frames.digest()) for t in self.tracklets)
         return hashlib.sha256(repr(rows).encode()).hexdigest()
