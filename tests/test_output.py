@@ -17,8 +17,9 @@ from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.methods import METHODS, PHDL
 from reidlib.workflow import figures, output
-from reidlib.workflow.output import Output, read_csv, recorded, write_csv
+from reidlib.workflow.output import Output, recorded
 from reidlib.workflow.parameters import check, declared, parse_assignments
+from reidlib.workflow.tables import read_csv, write_csv
 
 CELL = (
     'output_dir = ""\nsplits: int | str = 0\nlabel = ""\nnames = ["a"]\nflag = False\nlam: float | None = 1.0'
@@ -60,7 +61,7 @@ def test_provenance_names_the_data_and_no_folder(notebook, experiment, tmp_path)
 def test_no_results_without_provenance(notebook, experiment, tmp_path):
     with pytest.raises(TypeError):
         Output(tmp_path / "out", notebook, VALUES).finish(TABLE, experiment, fact=object())
-    assert list((tmp_path / "out").iterdir()) == []
+    assert list((tmp_path / "out").glob("[!.]*")) == []
 
 
 def test_text_stays_text_and_comes_back(tmp_path):

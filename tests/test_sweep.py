@@ -20,7 +20,8 @@ from reidlib.workflow import backends, kernel, point, runner
 from reidlib.workflow.grid import expand, with_config
 from reidlib.workflow.point import Outcome
 from reidlib.workflow.sweep import Sweep, run_sweep
-from reidlib.workflow.sweep_table import join, read_rows, to_draw
+from reidlib.workflow.sweep_table import join, to_draw
+from reidlib.workflow.tables import read_rows
 
 # Each run leaves its kernel's process id in started-SEED, and waits or dies if a file tells it to.
 CELL = """\

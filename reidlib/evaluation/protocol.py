@@ -18,7 +18,7 @@ from reidlib.evaluation.ready_made import Given, GivenFootage
 from reidlib.evaluation.screening import screen
 from reidlib.evaluation.splits import make_splits
 from reidlib.evaluation.views import choose_views, distractors
-from reidlib.features import STFV3D, WHOS, Descriptor, Footage, feature_names, make_descriptors
+from reidlib.features import STFV3D, WHOS, Descriptor, DINOv2, Footage, feature_names, make_descriptors
 from reidlib.methods import Samples
 from reidlib.parallel import parallel_map
 
@@ -96,12 +96,18 @@ class Experiment:
         """What was run, and on exactly which pictures."""
         content = sorted((f.tracklet.camera, f.tracklet.person, f.digest) for f in self.probes + self.videos)
         names = [type(descriptor).__name__.lower() for descriptor in self.video_descriptors]
+        deep = [descriptor for descriptor in self.video_descriptors if isinstance(descriptor, DINOv2)]
+        models = [
+            {"model": Path(d.model).name if Path(d.model).is_dir() else d.model, "sha256": d.weights}
+            for d in deep
+        ]
         own = {"step_frames": list(self.dataset.step_frames), "notes": list(self.notes)}
         return {
             "dataset": self.dataset.name,
             "kind": "synthetic" if self.dataset.synthetic else "measured",
             "data_digest": hashlib.sha256(repr(content).encode()).hexdigest(),
             "features": "+".join(names + ["stfv3d"] * self.uses_stfv3d),
+            **({"dinov2": models} if models else {}),
             "cameras": list(self.cameras),
             "views": "seeded draw" if self.cameras == DRAWN else "cameras",
             "videos": 0 if self.dataset.stills else len(self.videos),

@@ -8,11 +8,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from reidlib.errors import ReidError, choose
+from reidlib.methods.limits import require_usable
 from reidlib.methods.linalg import normalise_rows
 from reidlib.methods.samples import Samples
 from reidlib.settings import check_settings
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]  # as scikit-learn's ParameterGrid
+UNSTABLE = "bring its settings, such as scaling and ridge, nearer to their defaults"
 
 
 class Matcher(BaseEstimator, ABC):
@@ -44,7 +46,7 @@ class Matcher(BaseEstimator, ABC):
     def fit(self, probe: Samples, gallery: Samples) -> Self:
         """Learn from the two cameras' samples of the training people."""
         check_settings(type(self).__init__, self.get_params(deep=False))
-        _require_finite(probe, gallery)
+        _require_samples(probe, gallery)
         shared = len(set(probe.item_people.tolist()) & set(gallery.item_people.tolist()))
         if shared < 2:
             raise ReidError(f"training needs at least 2 people seen on both sides, and there are {shared}")
@@ -58,16 +60,24 @@ class Matcher(BaseEstimator, ABC):
                 raise ReidError(f"every training {name} sample is the same; check the feature extraction")
         self.probe_blocks_, self.gallery_blocks_ = np.array(probe.blocks), np.array(gallery.blocks)
         self.probe_mean_, self.gallery_mean_ = self._means(probe, gallery)
-        self._fit(*self.scale(probe, gallery))
+        try:
+            self._fit(*self.scale(probe, gallery))
+        except BaseException as error:
+            del self.probe_mean_  # half a fit must not pass for a model, or mix with an earlier one
+            if isinstance(error, np.linalg.LinAlgError):
+                raise ReidError(f"{type(self).__name__} met a singular matrix; {UNSTABLE}") from error
+            raise
         return self
 
     def distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         """A (probe items, gallery items) matrix; smaller means more alike. Person ids are never read."""
         if not hasattr(self, "probe_mean_"):
             raise ReidError(f"this {type(self).__name__} has not been fitted; call fit(probe, gallery) first")
-        _require_finite(probe, gallery)
+        _require_samples(probe, gallery)
         anonymous = (Samples(side.features, items=side.items) for side in (probe, gallery))
-        return self._distances(*self.scale(*anonymous))
+        distances = self._distances(*self.scale(*anonymous))
+        require(np.isfinite(distances).all(), f"{type(self).__name__}'s distances overflowed; {UNSTABLE}")
+        return distances
 
     def scale(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
         """Both sides as the method sees them."""
@@ -109,10 +119,7 @@ def require(condition: object, message: str) -> None:
         raise ReidError(message)
 
 
-def _require_finite(probe: Samples, gallery: Samples) -> None:
+def _require_samples(probe: Samples, gallery: Samples) -> None:
     for name, side in (("probe", probe), ("gallery", gallery)):
         require(isinstance(side, Samples), f"the {name} must be Samples(features, people), not a bare array")
-        if not (finite := np.isfinite(side.features).all(axis=1)).all():
-            raise ReidError(
-                f"row {finite.argmin()} of the {name} features holds NaN or infinity; fix or drop it"
-            )
+        require_usable(name, side.features)

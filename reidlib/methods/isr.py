@@ -7,6 +7,7 @@ import numpy as np
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.lasso import nonnegative_minimum
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import normalise_rows
 from reidlib.methods.samples import Samples
 
@@ -30,6 +31,7 @@ class ISR(Matcher):
         require(0 < self.lam < 1, f"lam must lie between 0 and 1, not {self.lam}")
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        require_room(len(gallery.features), len(gallery.features), "keep fewer gallery samples, or use xqda")
         Y, D = normalise_rows(probe.features), normalise_rows(gallery.features)
         ranker = Ranker(D @ D.T, gallery, self.lam)
         distances = np.full((len(probe), len(gallery)), np.inf)

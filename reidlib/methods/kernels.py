@@ -12,10 +12,9 @@ from numba import njit
 
 from reidlib.errors import choose
 from reidlib.methods.base import Matcher, require
+from reidlib.methods.limits import MAX_SAMPLES
 from reidlib.methods.linalg import squared_norms
 from reidlib.methods.samples import Samples
-
-MAX_SAMPLES = 20_000  # their kernel matrix takes 3.2 GB, and a fit needs several
 
 
 @dataclass(frozen=True)

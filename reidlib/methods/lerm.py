@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from reidlib.methods.base import require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import normalise_rows, squared_distances
 from reidlib.methods.samples import Samples
 from reidlib.methods.sets import PointToSet
@@ -48,6 +49,8 @@ class LERM(PointToSet):
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(min(self.floor, self.ridge) > 0, "floor and ridge must be above 0")
         require(self.n_iter >= 0, f"n_iter must be at least 0, not {self.n_iter}")
+        samples = len(probe.features) + len(gallery)
+        require_room(samples, samples)
         self._fit_reduction(probe, gallery)
         self.points_, self.sets_ = self._model(probe, gallery)
         self.widths_ = np.array([np.sqrt(apart(Z)).mean() or 1 for Z in (self.points_, self.sets_)])
@@ -79,6 +82,7 @@ class LERM(PointToSet):
         return probe.averager @ squared_distances(normalise_rows(X), normalise_rows(Y))
 
     def _model(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndarray]:
+        require_room(len(gallery), self.axes_.shape[1] ** 2 // 2, "lower n_components")
         points, sets = self._reduce(probe, gallery)
         return points, np.array([log_gaussian(S, self.floor) for S in sets])
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from reidlib.methods.limits import require_room
 from reidlib.methods.samples import Samples
 
 
@@ -49,6 +50,7 @@ class Span:
     """
 
     def __init__(self, X: np.ndarray) -> None:
+        require_room(min(X.shape), min(X.shape))
         self._X = X
         self._wide = X.shape[1] > len(X)
         self.energies, vectors = positive_eigh(X @ X.T if self._wide else X.T @ X)
@@ -67,6 +69,7 @@ class TriangularSpan:
     """A `Span` on arbitrary axes, by pivoted Cholesky: several times quicker, for wide X of many rows."""
 
     def __init__(self, X: np.ndarray) -> None:
+        require_room(len(X), len(X))
         self._X, gram = X, X @ X.T
         factor, pivots, rank, _ = lapack.dpstrf(gram, tol=1e-10 * gram.diagonal().max(), lower=True)
         factor = np.tril(factor[:, :rank])

@@ -8,11 +8,13 @@ import pandas as pd
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Grid, Matcher, require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import Span, any_span, mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import TERMS, Solver, ridge, smallest_safe_lambda
 from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.samples import Samples
 
+MAX_ATOMS = 5000  # and columns of W; neither is cut down to the size of the data
 CODES_ONLY = {"residual": 0.0, "unit_codes": False}
 AS_PRINTED = CODES_ONLY | {
     "distance": "sum",
@@ -111,6 +113,8 @@ class PHDL(Matcher):
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         self._check_settings()
+        samples = max(len(probe.features) + len(gallery), len(gallery.features))
+        require_room(samples, samples)
         self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
         images = Span(probe.features)  # random atoms are drawn on these axes, or on those of W
         videos = any_span(gallery.features) if self.project else Span(gallery.features)
@@ -139,7 +143,10 @@ class PHDL(Matcher):
     def _check_settings(self) -> None:
         choose("distance", self.distance, dict.fromkeys(("mean", "sum")))
         choose("dictionary_step", self.dictionary_step, dict.fromkeys(("descent", "exact", "admm")))
-        require(self.n_atoms >= 1 and self.n_components >= 1, "n_atoms and n_components must be at least 1")
+        for name, size in (("n_atoms", self.n_atoms), ("n_components", self.n_components)):
+            require(
+                1 <= size <= MAX_ATOMS, f"{name} must be at least 1 and at most {MAX_ATOMS:,}, not {size}"
+            )
         require(self.alpha >= 0 and self.beta > 0, "alpha must be at least 0, and beta above 0")
         require(0 <= self.eta <= 1, f"eta must lie between 0 and 1, not {self.eta}")
         require(self.lam is None or self.lam > 0, f"lam must be above 0, not {self.lam}")

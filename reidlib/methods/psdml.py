@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from reidlib.methods.base import require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_norms
 from reidlib.methods.pairs import mismatches_in_order
 from reidlib.methods.samples import Samples
@@ -41,9 +42,12 @@ class PSDML(PointToSet):
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(min(self.ridge, self.n_negatives, self.C) > 0, "ridge, n_negatives and C must be above 0")
+        require_room(len(probe.features), len(gallery))
+        matched = probe.row_people[:, None] == gallery.item_people
+        pairs = matched.sum() + len(matched) * min(self.n_negatives, (~matched).sum(axis=1).min())
+        require_room(pairs, pairs, "lower n_negatives, or keep fewer probe images")
         self._fit_reduction(probe, gallery)
         X, sets = self._reduce(probe, gallery)
-        matched = probe.row_people[:, None] == gallery.item_people
         lengths = np.column_stack([squared_norms(set_residuals(X, S, self.ridge)) for S in sets])
         paired = matched.copy()
         np.put_along_axis(paired, mismatches_in_order(lengths, matched)[:, : self.n_negatives], True, axis=1)

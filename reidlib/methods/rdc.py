@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from reidlib.methods.base import Matcher, require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_distances, squared_norms
 from reidlib.methods.pairs import mismatches_in_order
 from reidlib.methods.samples import Samples
@@ -88,11 +89,13 @@ class Comparisons:
     """Each match beside each of its probe's chosen mismatches. `scores` is `differences @ w` throughout."""
 
     def __init__(self, probe: Samples, gallery: Samples, n_negatives: int) -> None:
+        require_room(len(probe), len(gallery))
         X, Y, matched = probe.means(), gallery.means(), probe.item_people[:, None] == gallery.item_people
         others = mismatches_in_order(squared_distances(X, Y), matched)
         k = min(n_negatives, others.shape[1])
         others = others[:, (2 * np.arange(k) + 1) * others.shape[1] // (2 * k)]
         anchors, partners = np.nonzero(matched)
+        require_room(len(anchors) + others.size, X.shape[1], "lower n_negatives, or keep fewer samples")
         self.p = np.arange(len(anchors)).repeat(k)
         self.n = len(anchors) + (k * anchors[:, None] + np.arange(k)).ravel()
         self.differences = Y[np.r_[partners, others.ravel()]]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from reidlib.methods.base import Matcher, require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import principal_axes
 from reidlib.methods.samples import Samples
 
@@ -37,6 +38,7 @@ class SVMML(Matcher):
         require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
         require(self.prior >= 0, f"prior must be at least 0, not {self.prior}")
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
+        require_room(len(probe.features), len(gallery.features))
         rows = np.vstack([probe.features, gallery.features])
         self.centre_, axes = principal_axes(rows, self.n_components)
         self.axes_ = axes / np.sqrt((rows @ axes).var(axis=0).sum())
@@ -48,6 +50,7 @@ class SVMML(Matcher):
         return (side.features - self.centre_) @ self.axes_
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        require_room(len(probe.features), len(gallery.features), "pass fewer probes at a time")
         g = decisions(self._project(probe), self._project(gallery), self.A_, self.B_, self.bias_)
         return probe.averager @ g @ gallery.averager.T
 

@@ -2,16 +2,21 @@
 
 import hashlib
 import json
+import shutil
+import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from reidlib.errors import ReidError
 from reidlib.files import atomic
 
 MANIFEST = ".reidlib-manifest.json"
+LOCK = ".reidlib-lock"
 RESULTS = "results.csv"
+PATIENCE = 2.0  # seconds to wait for a folder that another run holds
+ELSEWHERE = "choose another folder with --out or output_dir"
 
 Entries = set[tuple[str, str]]  # (relative path, SHA-256)
 
@@ -26,7 +31,7 @@ def read_manifest(folder: Path) -> Entries:
     try:
         return set(map(tuple, json.loads(path.read_bytes()))) if path.exists() else set()
     except (ValueError, TypeError) as error:
-        raise ReidError(f"{path} is damaged; choose another folder with --out") from error
+        raise ReidError(f"{path} is damaged; {ELSEWHERE}") from error
 
 
 def write_manifest(folder: Path, entries: Entries) -> None:
@@ -43,10 +48,43 @@ def check_free(folder: Path, names: Iterable[str] = ()) -> None:
     """Refuse if `names`, or the files of the last run, hold anything of the user's."""
     others = {*names, *dict(read_manifest(folder))} - set(written(folder))
     for path in sorted(folder / name for name in others):
-        if path.exists():
-            raise ReidError(
-                f"{path} is not as reidlib wrote it; move it, or choose another folder with --out"
-            )
+        if path.exists() or path.is_symlink():
+            raise ReidError(f"{path} is not as reidlib wrote it; move it, or {ELSEWHERE}")
+
+
+def mark(notebook: str) -> str:
+    """The empty file that tells whose results a folder holds, where there is no executed notebook."""
+    return f".reidlib-from-{notebook}"
+
+
+def check_owner(folder: Path, notebook: str) -> None:
+    """Refuse a folder that holds the results of anything but this notebook."""
+    signs = {f"{notebook}.ipynb", f"{notebook}.failed.ipynb", mark(notebook)}
+    if written(folder) and not signs & dict(read_manifest(folder)).keys():
+        raise ReidError(f"{folder} holds the results of another notebook; {ELSEWHERE}")
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`, and clear the scratch folders that killed ones left there.
+
+    SQLite has the standard library's one portable lock. The system frees it when its holder dies.
+    """
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = sqlite3.connect(folder.absolute() / LOCK, timeout=PATIENCE)
+    except (OSError, sqlite3.Error) as error:
+        raise ReidError(f"cannot write to {folder} ({error}); {ELSEWHERE}") from error
+    with closing(lock):
+        try:
+            lock.executescript("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise ReidError(f"another run is writing to {folder}; wait for it, or {ELSEWHERE}") from error
+            raise ReidError(f"cannot lock {folder} ({error}); {ELSEWHERE}") from error
+        for leftover in folder.glob(".running-" + "?" * 8):
+            shutil.rmtree(leftover, ignore_errors=True)
+        yield
 
 
 @contextmanager
@@ -56,7 +94,7 @@ def staging(folder: Path) -> Iterator[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         scratch = tempfile.TemporaryDirectory(prefix=".running-", dir=folder.absolute())
     except OSError as error:
-        raise ReidError(f"cannot write to {folder} ({error.strerror}); choose another with --out") from error
+        raise ReidError(f"cannot write to {folder} ({error.strerror}); {ELSEWHERE}") from error
     with scratch as path:
         yield Path(path)
 
@@ -64,18 +102,31 @@ def staging(folder: Path) -> Iterator[Path]:
 def publish(scratch: Path, folder: Path, keep_earlier: bool = False) -> None:
     """Move the files of `scratch` into `folder`, in place of those of the last run.
 
-    The manifest lists both runs during the move, and the results table arrives last.
+    The manifest lists both runs during the move. The old results table leaves first and the new one arrives
+    last, so a table never stands beside files of another run.
     """
-    names = [path.relative_to(scratch).as_posix() for path in scratch.rglob("*") if path.is_file()]
+    files = (path for path in scratch.rglob("*") if path.is_file() and path.name not in (MANIFEST, LOCK))
+    names = [path.relative_to(scratch).as_posix() for path in files]
     check_free(folder, names)
     new = {entry(scratch, name) for name in names}
     old = {entry(folder, name) for name in written(folder)}
     write_manifest(folder, old | new)
+    earlier = {item for item in old if item[0] not in names}
+    for name in sorted(dict(old), key=lambda name: name != RESULTS):
+        if not keep_earlier or (name == RESULTS and name in names):
+            (folder / name).unlink()
     for name in sorted(names, key=lambda name: name == RESULTS):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (scratch / name).replace(folder / name)
-    earlier = {item for item in old if item[0] not in names}
-    if not keep_earlier:
-        for name, _ in earlier:
-            (folder / name).unlink()
     write_manifest(folder, new | earlier if keep_earlier else new)
+
+
+def set_aside(folder: Path) -> None:
+    """Clear `folder` of reidlib's files. A finished run goes to `previous/`, in place of the one there."""
+    with staging(folder) as scratch:
+        if RESULTS in (names := written(folder)):
+            for name in names:
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(folder / name, scratch / name)
+            publish(scratch, folder / "previous")
+        publish(scratch, folder)

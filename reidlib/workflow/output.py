@@ -1,11 +1,10 @@
 """What a notebook leaves behind: tables, each plot beside its data, and a record of how to repeat the run."""
 
-import csv
 import json
 import platform
-import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -17,22 +16,25 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from reidlib import __version__, plots
+from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
-from reidlib.files import atomic, shipped
+from reidlib.files import shipped
 from reidlib.methods import Matcher
-from reidlib.workflow.folder import RESULTS
+from reidlib.workflow import folder
+from reidlib.workflow.folder import ELSEWHERE, RESULTS
 from reidlib.workflow.parameters import check, declared
 from reidlib.workflow.runner import find_notebook, read_notebook
+from reidlib.workflow.tables import read_csv, write_csv
 
 PROVENANCE = "provenance.json"
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "pillow", "matplotlib")
-FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
 class Output:
     """A notebook's output folder: `out = Output(output_dir, "03_phdl_benchmark", globals())`.
 
     `notebook` is a name or a path, as for `reidlib run`. Of `values`, only its parameters are recorded.
+    The first write moves an earlier run to `previous/`. A file of the user's is never replaced.
     """
 
     def __init__(self, output_dir: str | Path, notebook: str | Path, values: Mapping[str, Any]) -> None:
@@ -41,6 +43,23 @@ class Output:
         kinds = declared(read_notebook(path), path.stem)
         given = {name: values[name] for name in kinds if name != "output_dir"}
         self.parameters = {name: portable(value) for name, value in check(given, kinds, path.stem).items()}
+        self._name, self._manifest = path.stem, folder.Entries()  # as this run last left it
+        folder.check_free(self.folder, [RESULTS, PROVENANCE])
+        folder.check_owner(self.folder, self._name)
+
+    @contextmanager
+    def _writing(self) -> Iterator[Path]:
+        """Yield a scratch folder, whose files join those of this run if the block succeeds."""
+        with folder.claimed(self.folder), folder.staging(self.folder) as scratch:
+            if self._manifest and self._manifest != folder.read_manifest(self.folder):
+                raise ReidError(f"{self.folder} changed during this run; start from the top, or {ELSEWHERE}")
+            yield scratch
+            if not self._manifest:
+                folder.check_owner(self.folder, self._name)
+                folder.set_aside(self.folder)
+                (scratch / folder.mark(self._name)).touch()
+            folder.publish(scratch, self.folder, keep_earlier=True)
+            self._manifest = folder.read_manifest(self.folder)
 
     def settings(self, method: type[Matcher]) -> dict[str, Any]:
         """The parameters that are settings of `method`. One left at None keeps the method's default."""
@@ -49,15 +68,15 @@ class Output:
 
     def table(self, name: str, table: pd.DataFrame) -> None:
         """Write `<name>.csv`."""
-        write_csv(table, self.folder / f"{name}.csv")
+        with self._writing() as scratch:
+            write_csv(table, scratch / f"{name}.csv")
 
     def figure(self, name: str, figure: Figure, table: pd.DataFrame) -> None:
         """Show a figure, and write it as PNG and PDF beside the table it was drawn from."""
-        self.table(name, table)
-        with plots.theme():
+        with self._writing() as scratch, plots.theme():
+            write_csv(table, scratch / f"{name}.csv")
             for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
-                with atomic(self.folder / f"{name}.{suffix}") as path:
-                    figure.savefig(path, dpi=200, bbox_inches="tight", metadata=metadata)
+                figure.savefig(scratch / f"{name}.{suffix}", dpi=200, bbox_inches="tight", metadata=metadata)
             display(figure)
         plt.close(figure)
 
@@ -77,9 +96,10 @@ class Output:
             **facts,
             "versions": versions | {name: version(name) for name in LIBRARIES},
         }
-        with atomic(self.folder / PROVENANCE) as path:
-            path.write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8", newline="\n")
-        write_csv(results, self.folder / RESULTS)
+        with self._writing() as scratch:
+            text = json.dumps(record, indent=1) + "\n"
+            (scratch / PROVENANCE).write_text(text, encoding="utf-8", newline="\n")
+            write_csv(results, scratch / RESULTS)
 
 
 def portable(value: Any) -> Any:
@@ -87,28 +107,6 @@ def portable(value: Any) -> Any:
     if isinstance(value, list):
         return [portable(item) for item in value]
     return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
-
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write the columns and any named index. Text that a spreadsheet would run gets a leading apostrophe."""
-
-    def tidy(cell: Any) -> Any:
-        if isinstance(cell, float):
-            return float(f"{cell:.8g}")
-        return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
-
-    table = table.reset_index(drop=not any(table.index.names)).map(tidy).rename(columns=tidy)
-    with atomic(path) as scratch:
-        table.to_csv(scratch, index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
-
-
-def read_csv(path: Path) -> pd.DataFrame:
-    """Read what `write_csv` wrote, without its apostrophes."""
-
-    def restore(cell: Any) -> Any:
-        return cell.removeprefix("'") if isinstance(cell, str) and FORMULA.match(cell) else cell
-
-    return pd.read_csv(path, keep_default_na=False, na_values=[""]).map(restore).rename(columns=restore)
 
 
 def recorded(dataset: str, notebook: str, table: str = "results") -> pd.DataFrame | None:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +43,16 @@ def section(executed: Path, notebook: nbformat.NotebookNode) -> dict[str, Any]:
     }
 
 
-def write_report(executed: Sequence[Path], out: Path, dataset: str, synthetic: bool) -> Path:
+def withdraw_report(out: Path) -> None:
+    """Remove an earlier report's pages, once the results that they show have been replaced."""
+    for name in written(out):
+        if name.endswith(".html"):
+            (out / name).unlink()
+
+
+def write_report(
+    executed: Sequence[Path], out: Path, dataset: str, synthetic: bool, left_out: Mapping[str, str]
+) -> Path:
     """Write the pages for notebooks that ran into `out/<name>/`, and return the index."""
     notebooks = {path: nbformat.read(path, as_version=4) for path in executed}
     templates = jinja2.Environment(loader=jinja2.PackageLoader("reidlib.workflow", ""), autoescape=True)
@@ -51,6 +60,7 @@ def write_report(executed: Sequence[Path], out: Path, dataset: str, synthetic: b
         sections=[section(path, notebook) for path, notebook in notebooks.items()],
         dataset=dataset,
         synthetic=synthetic,
+        left_out=left_out,
         results=RESULTS,
         version=__version__,
     )

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from reidlib import data
-from reidlib.workflow.folder import check_free
-from reidlib.workflow.report import INDEX, write_report
+from reidlib.workflow.folder import check_free, claimed
+from reidlib.workflow.report import INDEX, withdraw_report, write_report
 from reidlib.workflow.runner import run_notebook, shipped_notebooks
 
 NEED_VIDEOS = {
@@ -51,15 +51,17 @@ def reproduce(dataset: str | Path = "synthetic", out: Path | None = None) -> Pat
     """
     loaded = data.load(str(dataset))
     out = Path(out or default_folder(loaded, dataset)).expanduser()
-    notebooks = shipped_notebooks()
-    for name, reason in sorted(unsuited(loaded).items()):
-        if notebooks.pop(name, None):
-            print(f"leaving out {name}: {reason}", file=sys.stderr)
-    check_free(out, [INDEX, *(f"{name}.html" for name in notebooks)])
-    executed = []
-    for number, (name, path) in enumerate(notebooks.items(), 1):
-        print(f"[{number}/{len(notebooks)}] {name} on {loaded.name}", file=sys.stderr)
-        start = time.monotonic()
-        executed.append(run_notebook(path, {"dataset": dataset}, out / name))
-        print(f"      done in {time.monotonic() - start:.0f} s", file=sys.stderr)
-    return write_report(executed, out, loaded.name, loaded.synthetic)
+    left_out = {name: why for name, why in sorted(unsuited(loaded).items()) if name in shipped_notebooks()}
+    notebooks = {name: path for name, path in shipped_notebooks().items() if name not in left_out}
+    for name, reason in left_out.items():
+        print(f"leaving out {name}: {reason}", file=sys.stderr)
+    with claimed(out):
+        check_free(out, [INDEX, *(f"{name}.html" for name in notebooks)])
+        executed = []
+        for number, (name, path) in enumerate(notebooks.items(), 1):
+            print(f"[{number}/{len(notebooks)}] {name} on {loaded.name}", file=sys.stderr)
+            start = time.monotonic()
+            executed.append(run_notebook(path, {"dataset": dataset}, out / name))
+            withdraw_report(out)
+            print(f"      done in {time.monotonic() - start:.0f} s", file=sys.stderr)
+        return write_report(executed, out, loaded.name, loaded.synthetic, left_out)

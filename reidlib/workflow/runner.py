@@ -16,7 +16,7 @@ from papermill.translators import translate_parameters
 
 from reidlib.errors import ReidError, choose
 from reidlib.files import shipped
-from reidlib.workflow.folder import RESULTS, check_free, publish, read_manifest, staging, written
+from reidlib.workflow.folder import RESULTS, check_free, check_owner, claimed, publish, staging
 from reidlib.workflow.kernel import Kernels
 from reidlib.workflow.parameters import check, declared
 
@@ -153,10 +153,9 @@ def run_notebook(notebook: str | Path, parameters: Mapping[str, Any], out: Path 
     values = check(parameters, kinds, name)
     out = destination(name, values.get("output_dir"), out)
     executed, failed = out / f"{name}.ipynb", out / f"{name}.failed.ipynb"
-    check_free(out, [executed.name, failed.name, RESULTS])
-    if written(out) and not {executed.name, failed.name} & dict(read_manifest(out)).keys():
-        raise ReidError(f"{out} holds the results of another notebook; choose another folder with --out")
-    with staging(out) as scratch:
+    with claimed(out), staging(out) as scratch:
+        check_free(out, [executed.name, failed.name, RESULTS])
+        check_owner(out, name)
         if failure := execute_into(source, name, values | {"output_dir": str(out)}, scratch):
             keep_failed(source, failed)
             raise ReidError(f"{failure} (see {failed})")

@@ -15,13 +15,14 @@ from reidlib.data import load
 from reidlib.errors import ReidError
 from reidlib.evaluation.protocol import camera_pair
 from reidlib.workflow.backends import run_here, run_on_cluster
-from reidlib.workflow.folder import RESULTS, check_free, publish, read_manifest, staging, written
+from reidlib.workflow.folder import RESULTS, check_free, claimed, publish, read_manifest, staging, written
 from reidlib.workflow.grid import expand
-from reidlib.workflow.output import PROVENANCE, write_csv
+from reidlib.workflow.output import PROVENANCE
 from reidlib.workflow.parameters import check, defaults
 from reidlib.workflow.point import Outcome, Point, content, digest, library, sources
 from reidlib.workflow.runner import destination, open_notebook, shipped_notebooks
-from reidlib.workflow.sweep_table import Rows, cell, join, plot, read_rows
+from reidlib.workflow.sweep_table import cell, join, plot
+from reidlib.workflow.tables import Rows, read_rows, write_csv
 
 POINTS, PLOT = "points.csv", "results.png"
 
@@ -81,7 +82,7 @@ class Sweep:
         except ValueError as error:
             failure = f"its {RESULTS} is not a table ({' '.join(str(error).split())}); write it as UTF-8 CSV"
             files = {f"{self.name}.failed.ipynb": files[f"{self.name}.ipynb"]}
-        with staging(self.folder(key)) as scratch:
+        with claimed(self.folder(key)), staging(self.folder(key)) as scratch:
             for name, data in files.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_bytes(data)
@@ -139,6 +140,11 @@ def run_sweep(
     if scheduler == "":
         raise ReidError("--scheduler is empty; give the address that `dask scheduler` prints")
     sweep = Sweep(notebook, grid, parameters or {}, out)
+    with claimed(sweep.out):
+        return _run(sweep, jobs, scheduler)
+
+
+def _run(sweep: Sweep, jobs: int | None, scheduler: str | None) -> Path:
     pending, total = sweep.resume(), len(sweep.points)
     print(f"{sweep.name}: {total} points, {len(sweep.rows)} reused, {len(pending)} to run", file=sys.stderr)
     if pending:

@@ -1,8 +1,6 @@
 """The points' results as one table, and its plot."""
 
-import io
 import json
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,32 +10,9 @@ import numpy as np
 import pandas as pd
 
 from reidlib import plots
-from reidlib.workflow.output import FORMULA
+from reidlib.workflow.tables import Rows
 
-NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?|-?inf|nan")
-QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 MAX_PANELS, MAX_CURVES = 15, 10
-
-Rows = list[dict[str, Any]]
-
-
-def read_rows(data: bytes) -> Rows:
-    """A notebook's table. A column holds numbers only if it is unquoted and spelt so: 007 and NA are text."""
-    text = data.decode("utf-8-sig")
-    quoted = set(QUOTED.findall(text))
-
-    def restore(cell: str) -> str:
-        return cell.removeprefix("'") if FORMULA.match(cell) else cell
-
-    def typed(column: pd.Series) -> list[Any]:
-        cells = set(column) - {""}
-        if all(map(NUMBER.fullmatch, cells)) and not cells <= quoted:
-            return [cell and (int(cell) if cell.lstrip("-").isdecimal() else float(cell)) for cell in column]
-        return [restore(cell) for cell in column]
-
-    table = pd.read_csv(io.StringIO(text), dtype=str, na_filter=False, index_col=False)
-    columns = {restore(name): typed(table[name]) for name in table}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def cell(value: Any) -> Any:
