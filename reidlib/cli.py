@@ -175,6 +175,16 @@ def search(
     click.echo(json.dumps(record) if as_json else f"{matches.text(top)}\ncontact sheet: {printable(written)}")
 
 
+@cli.command()
+@click.option("--out", type=FOLDER, default="course", show_default=True, help="Where to write.")
+def course(out: Path) -> None:
+    """Write students' copies of the notebooks, without solutions. No file is replaced."""
+    from reidlib.workflow.handouts import write_course
+
+    for line in write_course(out):
+        click.echo(line)
+
+
 def _matcher(method: str, assignments: tuple[str, ...]) -> "Matcher":
     from reidlib.methods import make_method
     from reidlib.workflow.parameters import literal, parse_assignments
