@@ -1,5 +1,6 @@
 """Image files to RGB arrays."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -7,17 +8,43 @@ from PIL import Image, ImageOps
 
 from reidlib.errors import ReidError
 
+MAX_PIXELS = 64_000_000
+BACKDROP = (128, 128, 128)  # what shows through transparent pixels
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
+
 
 def read_image(path: Path) -> np.ndarray:
     """Decode a file to upright 8-bit RGB, shaped (height, width, 3)."""
     try:
         with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
             ImageOps.exif_transpose(image, in_place=True)
-            if image.mode.startswith("I"):  # 16-bit grey, which convert() would clip
-                return np.repeat((np.asarray(image) >> 8).astype(np.uint8)[..., None], 3, axis=2)
-            return np.asarray(image.convert("RGB"))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+            return _rgb(image)
+    except Image.DecompressionBombError as error:
+        limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+        raise ReidError(f"the image {path} is over {limit}; crop it to the person") from error
+    except (OSError, SyntaxError, ValueError) as error:
         raise ReidError(f"cannot read the image {path} ({error}); replace or remove it") from error
+
+
+def _rgb(image: Image.Image) -> np.ndarray:
+    if image.mode.startswith(("I", "F")):  # deep grey, which convert() would clip
+        return np.repeat(_eight_bits(np.asarray(image))[..., None], 3, axis=2)
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, BACKDROP), image.convert("RGBA"))
+    return np.asarray(image.convert("RGB"))
+
+
+def _eight_bits(grey: np.ndarray) -> np.ndarray:
+    """Integers run from 0 to 65535, and floats from 0 to 1."""
+    floats = grey.dtype.kind == "f"
+    low, high = (-0.5, 1.5) if floats else (0, 65535)  # resampling overshoots a little
+    if not low <= grey.min() <= grey.max() <= high:
+        expected = "0 to 1" if floats else "0 to 65535"
+        raise ValueError(f"its values run from {grey.min():g} to {grey.max():g}, not {expected}")
+    return (np.rint(255 * grey.clip(0, 1)) if floats else grey >> 8).astype(np.uint8)
 
 
 def resize(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
