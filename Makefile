@@ -7,16 +7,18 @@ DATASET ?= synthetic
 ifneq ($(and $(CONDA_PREFIX),$(shell test -x "$(CONDA_PREFIX)/bin/reidlib" && echo yes)),)
 BIN := $(CONDA_PREFIX)/bin
 ENV :=
+DOCS_ENV :=
 else
 BIN := .venv/bin
 ENV := .venv/.synced
+DOCS_ENV := .venv/.synced-docs
 endif
 RUN := "$(BIN)/python"
 
 # Any other back end would drop the notebooks' inline figures.
 unexport MPLBACKEND
 
-.PHONY: help setup deep reproduce lab test lint refresh figures benchmark
+.PHONY: help setup deep reproduce lab test lint docs refresh figures benchmark
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -45,6 +47,12 @@ lint: $(ENV) ## check style and types
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
 
+# From nothing each time, so that no removed page lingers and no warning is skipped.
+docs: $(DOCS_ENV) ## build the site from the notebooks, the manual and the API into build/site
+	rm -rf build/site
+	$(RUN) -m sphinx -q -W --keep-going -c docs . build/site
+	@echo "The site is in build/site/index.html"
+
 refresh: $(ENV) ## rewrite the notebooks' stored outputs (NOTEBOOKS="05_phdl_convergence" for some)
 	$(RUN) -m reidlib.workflow.refresh $(NOTEBOOKS)
 
@@ -57,6 +65,10 @@ benchmark: $(ENV) ## time the library against its targets (ONLY="whos" for some)
 # --inexact keeps whatever else the user has installed in .venv.
 .venv/.synced: pyproject.toml uv.lock | .tools/bin/uv
 	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact
+	touch $@
+
+.venv/.synced-docs: .venv/.synced
+	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact --extra docs
 	touch $@
 
 .tools/bin/uv:

@@ -39,6 +39,10 @@ dependencies:
   - pytest-xdist>=3.6
   - ruff>=0.8
   - scikit-image>=0.24
+  # The site
+  - myst-nb>=1.3
+  - sphinx>=8.2
+  - sphinx-book-theme>=1.1
   - pip
   - pip:
       - -e .

@@ -1,3 +1,4 @@
+import re
 import shutil
 import tomllib
 import zipfile
@@ -28,6 +29,7 @@ def test_the_conda_environment_matches_pyproject():
     *packages, pip = yaml.safe_load((ROOT / "environment.yml").read_bytes())["dependencies"]
     project = PROJECT["project"]
     wanted = [*project["dependencies"], *PROJECT["dependency-groups"]["dev"]]
+    wanted += project["optional-dependencies"]["docs"]
     assert set(packages) == {"python" + project["requires-python"], "pip", *map(for_conda, wanted)}
     assert pip == {"pip": ["-e ."]}
 
@@ -60,3 +62,8 @@ def test_the_tests_run_with_the_cluster_extra():
     assert set(PROJECT["project"]["optional-dependencies"]["cluster"]) <= set(
         PROJECT["dependency-groups"]["dev"]
     )
+
+
+def test_the_lock_names_only_pypi():
+    hosts = set(re.findall(r"://([^/\"]+)", (ROOT / "uv.lock").read_text(encoding="utf-8")))
+    assert hosts == {"pypi.org", "files.pythonhosted.org"}
