@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from docutils import nodes
+
 from reidlib import __version__
 
 project, release = "reidlib", __version__
@@ -41,6 +43,12 @@ def add_contents(app, name, source):
         source[0] += "\n" + Path(app.confdir, "site/contents.md").read_text(encoding="utf-8")
 
 
+def number_notebook(app, doctree):
+    """The text calls notebooks by their numbers, so their titles show them."""
+    if match := re.match(r"notebooks/(\d+)", app.env.docname):
+        doctree.next_node(nodes.title).insert(0, nodes.Text(f"{match[1]}. "))
+
+
 def as_plain_text(app, what, name, obj, options, lines):
     """Docstrings are plain text, where |x| is a norm, * is a product and indentation means nothing."""
     lines[:] = [re.sub(r"`[^`]*`|[|*_]", escape, line.strip()) for line in lines]
@@ -52,4 +60,5 @@ def escape(match):
 
 def setup(app):
     app.connect("source-read", add_contents)
+    app.connect("doctree-read", number_notebook, priority=400)  # before the navigation takes the titles
     app.connect("autodoc-process-docstring", as_plain_text)
