@@ -11,10 +11,8 @@ from reidlib.methods.samples import Samples
 Sides = tuple[Samples, Samples]
 
 
-def person_folds(
-    probe: Samples, gallery: Samples, folds: int, seed: int = 0
-) -> Iterator[tuple[Sides, Sides]]:
-    """Yield (fitting, held-out) samples. Each person seen on both sides is held out once.
+def held_out_people(probe: Samples, gallery: Samples, folds: int, seed: int = 0) -> list[np.ndarray]:
+    """The people of each fold. Each person seen on both sides is held out once.
 
     A fold holds at least 2 people, so there may be fewer folds than asked. People are dealt in an order that
     comes from their features, so neither their names nor the order of the rows matters.
@@ -26,6 +24,13 @@ def person_folds(
     people = marks[marks.index.isin(gallery.row_people)].sort_values(kind="stable").index.to_numpy()
     require(folds >= 2, f"folds must be at least 2, not {folds}")
     require(len(people) >= 4, f"cross-validation needs 4 training people on both sides, not {len(people)}")
-    for held in np.array_split(rng.permutation(people), min(folds, len(people) // 2)):
+    return np.array_split(rng.permutation(people), min(folds, len(people) // 2))
+
+
+def person_folds(
+    probe: Samples, gallery: Samples, folds: int, seed: int = 0
+) -> Iterator[tuple[Sides, Sides]]:
+    """Yield (fitting, held-out) samples for each fold of `held_out_people`."""
+    for held in held_out_people(probe, gallery, folds, seed):
         rest = (side.of(side.item_people[~np.isin(side.item_people, held)]) for side in (probe, gallery))
         yield (next(rest), next(rest)), (probe.of(held), gallery.of(held))

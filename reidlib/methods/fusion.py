@@ -19,7 +19,7 @@ from scipy.linalg import solve
 from scipy.special import expit
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.folds import person_folds
+from reidlib.methods.folds import held_out_people
 from reidlib.methods.kernels import require_few_samples
 from reidlib.methods.linalg import normalise_rows, positive_eigh
 from reidlib.methods.samples import Samples
@@ -29,6 +29,7 @@ FOLDS, FEWEST = 4, 12  # of the validation, and the people that it needs
 DAMPING = 3.0  # an axis with this many times the mean energy has half the weight of a faint one
 NEIGHBOURS = 5  # the training probes that measure a hub
 MAX_ROWS = 2000  # beyond this many training rows, each video stands as its mean
+BATCH = 256  # training rows that are widened to float64 at a time
 
 
 class Fusion(Matcher):
@@ -63,17 +64,20 @@ class Fusion(Matcher):
         if len(probe.features) + len(gallery.features) > MAX_ROWS:
             probe, gallery = (Samples(side.means(), side.item_people) for side in (probe, gallery))
         require_few_samples(len(probe.features) + len(gallery.features))
-        X = normalise_rows(np.vstack([probe.features, gallery.features]))
-        self.rows_, self.in_gallery_ = X.astype(np.float32), np.arange(len(X)) >= len(probe.features)
-        gram, people = X @ X.T, np.r_[probe.row_people, gallery.row_people]
+        X, Y = (normalise_rows(side.features) for side in (probe, gallery))
+        self.rows_ = np.vstack([X, Y], dtype=np.float32)
+        self.in_gallery_ = np.arange(len(self.rows_)) >= len(X)
+        cross, people = X @ Y.T, np.r_[probe.row_people, gallery.row_people]
+        gram = np.block([[X @ X.T, cross], [cross.T, Y @ Y.T]])
         self.coupling_, self.residual_ = self._choose(gram, people, probe, gallery)
         K = _couple(gram, self.in_gallery_, self.coupling_)
         (self.metric_,) = metrics(K, people, self.ridge, [self.residual_])
         self.cohort_ = K[~self.in_gallery_]
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        X, Y = (normalise_rows(side.means()) for side in (probe, gallery))
-        a, b = np.split(np.vstack([X, Y]) @ self.rows_.T.astype(float), [len(X)])
+        X, Y = (normalise_rows(s.means() if len(s) < len(s.items) else s.features) for s in (probe, gallery))
+        batches = np.split(self.rows_, range(BATCH, len(self.rows_), BATCH))
+        a, b = (np.hstack([Z @ rows.T for rows in batches]) for Z in (X, Y))
         direct = self.coupling_ * np.vstack([X @ Y.T, b[:, ~self.in_gallery_].T])
         a[:, self.in_gallery_] *= self.coupling_
         b[:, ~self.in_gallery_] *= self.coupling_
@@ -89,8 +93,8 @@ class Fusion(Matcher):
         residuals = RESIDUALS if self.residual is None else (self.residual,)
         losses = np.zeros((len(couplings), len(residuals)))
         if losses.size > 1 and len(np.intersect1d(probe.item_people, gallery.item_people)) >= FEWEST:
-            for _, (held, _) in person_folds(probe, gallery, FOLDS):
-                out = np.isin(people, held.item_people)
+            for held in held_out_people(probe, gallery, FOLDS):
+                out = np.isin(people, held)
                 p, g = out & ~self.in_gallery_, out & self.in_gallery_
                 for i, coupling in enumerate(couplings):
                     K = _couple(gram, self.in_gallery_, coupling)
