@@ -45,7 +45,11 @@ class PSDML(PointToSet):
         require_room(len(probe.features), len(gallery))
         matched = probe.row_people[:, None] == gallery.item_people
         pairs = matched.sum() + len(matched) * min(self.n_negatives, (~matched).sum(axis=1).min())
-        require_room(pairs, pairs, "lower n_negatives, or keep fewer probe images")
+        require_room(
+            pairs,
+            min(self.n_components, probe.features.shape[1]),
+            "lower n_negatives, or keep fewer probe images",
+        )
         self._fit_reduction(probe, gallery)
         X, sets = self._reduce(probe, gallery)
         lengths = np.column_stack([squared_norms(set_residuals(X, S, self.ridge)) for S in sets])
@@ -78,7 +82,7 @@ def svm_metric(R: np.ndarray, mismatched: np.ndarray, C: float) -> tuple[np.ndar
 
     Matches weigh as much in all as mismatches. Otherwise the answer on hard data is M = 0: "never a match".
     """
-    svm = SVC(C=C, kernel="precomputed", class_weight="balanced", tol=1e-8, max_iter=200 * len(R))
-    svm.fit((R @ R.T) ** 2, mismatched)
+    svm = SVC(C=C, kernel="poly", degree=2, gamma=1, class_weight="balanced", tol=1e-8, max_iter=200 * len(R))
+    svm.fit(R, mismatched)  # the kernel (r . s)^2, of which only the rows in use are formed
     support = R[svm.support_]
     return support.T * svm.dual_coef_ @ support, svm.intercept_[0]
