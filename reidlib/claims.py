@@ -19,6 +19,7 @@ COLUMNS = ["claim", "method", "verdict", "mean", "low", "high", "of"]
 UNBOUNDED = " (no minimum)"
 MARGIN = 2.0  # points; the paper counts W's gain of a little over 2 as a real effect
 SETTLED = 1.0  # percent of the objective, in one iteration
+TOLERANCE = 5.0  # points; our descriptors and splits are not the authors' own
 Contest = tuple[
     str, str, str, Sequence[str]
 ]  # a claim, the form judged, the method that must lead, its rivals
@@ -54,6 +55,31 @@ def kvasl(scores: pd.DataFrame, rank: int = 1) -> pd.DataFrame:
     return _judge(scores, contests, rank)
 
 
+def over_kissme(scores: pd.DataFrame) -> pd.DataFrame:
+    """The comparison of the KVASL paper's Table 1, by the rule of `benchmark`."""
+    return _judge(scores, [("KVASL beats KISSME", form, form, ["kissme"]) for form in KVASL_FORMS])
+
+
+def numbers(scores: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """A table is reproduced if each of its `cells` has a measured mean within `TOLERANCE` of the printed one.
+
+    It is not if some cell's whole interval is further away. `cells` are rows of `published.reported`.
+    """
+    rows, family = [], "kvasl" if "kvasl" in set(cells["method"]) else "phdl"
+    measured = summarise(scores, list(cells["metric"].unique()))
+    for form in ("repaired", "published"):
+        names = cells["method"].str.replace(rf"^({family}\S*)", rf"\1 {form}", regex=True)
+        gaps = measured.merge(cells.assign(method=names), on=["method", "metric"], suffixes=("", "_printed"))
+        if len(gaps) == len(cells):
+            ends = ["mean", "low", "high"]
+            gaps[ends] = gaps[ends].sub(gaps["mean_printed"], axis=0)
+            gaps["of"] = gaps["metric"].str.replace("rank", "rank ") + " of " + gaps["method"]
+            gaps["of"] += ", measured less reported"
+            size, far = gaps["mean"].abs(), (gaps["low"] > TOLERANCE) | (gaps["high"] < -TOLERANCE)
+            rows.append(_worst("the rates recur", f"{family} {form}", gaps, size <= TOLERANCE, far, -size))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
 def changes(scores: pd.DataFrame, metric: str = "rank10") -> pd.DataFrame:
     """For each scanned `setting`, the paired change in a score from that at the scan's `centre`."""
     keys, at_centre = ["method", "parameter", "split"], scores["setting"] == scores["centre"]
@@ -71,10 +97,8 @@ def sensitivity(scores: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for rank in (10, 1):
-        table = changes(scores, f"rank{rank}")
+        table = _moves(scores, rank)
         table = table.loc[[published.stable(r.parameter, r.setting, r.centre) for r in table.itertuples()]]
-        table["of"] = [f"rank {rank}, change at {r.parameter}={r.setting:g}" for r in table.itertuples()]
-        table.loc[~table["bounded"], "of"] += UNBOUNDED
         for form in FORMS:
             moves = table[table["method"] == form]
             if set(moves["parameter"]) == published.STABLE.keys():
@@ -82,6 +106,21 @@ def sensitivity(scores: pd.DataFrame) -> pd.DataFrame:
                 beyond = (moves["low"] > MARGIN) | (moves["high"] < -MARGIN)
                 claim = f"the parameters are insensitive at rank {rank}"
                 rows.append(_worst(claim, form, moves, inside, beyond, -moves["mean"].abs()))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def choices(scores: pd.DataFrame) -> pd.DataFrame:
+    """The paper's choice is as good as any if no scanned value's interval reaches a gain of `MARGIN` on it.
+
+    It is not if some value's whole interval is beyond that gain. Both are at rank 10, as in Fig. 5.
+    """
+    rows, table = [], _moves(scores, 10)
+    for claim, scanned in (("120 atoms suffice", {"n_atoms"}), ("beta and eta are best", {"beta", "eta"})):
+        for form in FORMS:
+            moves = table[(table["method"] == form) & table["parameter"].isin(scanned)]
+            if set(moves["parameter"]) == scanned:
+                holds, fails = moves["high"] < MARGIN, moves["low"] > MARGIN
+                rows.append(_worst(claim, form, moves, holds, fails, -moves["mean"]))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -110,6 +149,13 @@ def describe(verdicts: pd.DataFrame) -> str:
             text = "  {method:15} {verdict:12} {mean:+.1f} ({low:+.1f} to {high:+.1f}): {of}"
             lines.append(text.format_map(row))
     return "\n".join(lines) or "This run lacks the methods or settings that the claims compare."
+
+
+def _moves(scores: pd.DataFrame, rank: int) -> pd.DataFrame:
+    table = changes(scores, f"rank{rank}")
+    table["of"] = [f"rank {rank}, change at {r.parameter}={r.setting:g}" for r in table.itertuples()]
+    table.loc[~table["bounded"], "of"] += UNBOUNDED
+    return table
 
 
 def _judge(scores: pd.DataFrame, contests: Iterable[Contest], rank: int = 1) -> pd.DataFrame:

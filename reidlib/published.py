@@ -52,8 +52,11 @@ STILL_RATES = {
         "kvasl linear": (78.77, 88.63, 90.41, 92.60),
         "kvasl": (70.55, 85.75, 89.45, 91.23),
     },
-    # Xiong et al., ECCV 2014, as tabulated by Shi et al., CVPR 2015.
-    "viper": {"klfda histlbp": (32.3, 65.8, 79.7, 90.9)},
+    "viper": {
+        "klfda histlbp": (32.3, 65.8, 79.7, 90.9),  # Xiong et al., ECCV 2014, from Shi et al., CVPR 2015
+        "xqda lomo": (40.00, 68.13, 80.51, 91.08),  # Liao et al., CVPR 2015
+        "xqda gog": (49.72, 79.72, 88.67, 94.53),  # Matsukawa et al., CVPR 2016, with their release
+    },
 }
 KVASL_BASELINES = ("kissme", "svmml", "klfda")
 Rates = Mapping[str, Mapping[str, Sequence[float]]]

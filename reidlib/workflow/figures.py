@@ -12,6 +12,7 @@ import click
 from reidlib.data.benchmarks import vacant
 from reidlib.errors import ReidError, choose
 from reidlib.files import data_root, shipped
+from reidlib.workflow import pages
 from reidlib.workflow.folder import check_free, publish, staging
 from reidlib.workflow.output import PROVENANCE
 from reidlib.workflow.runner import run_notebook
@@ -84,6 +85,8 @@ def main(names: tuple[str, ...], out: Path) -> None:
         for job in select(names):
             click.echo(f"{job.notebook} on {job.dataset}", err=True)
             click.echo(record(job, out))
+            if out == shipped("figures"):
+                pages.rewrite()  # after each job, since a later one may fail
     except ReidError as error:
         sys.exit(f"Error: {error}")
 
