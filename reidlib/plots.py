@@ -185,11 +185,11 @@ def strip(
 
 def source(settings: Mapping[str, Any]) -> str:
     """Where numbers came from, such as "ward (measured)", given an experiment's settings."""
-    name = "simulator" if settings["dataset"] == "synthetic" else settings["dataset"]
+    name = "simulator" if settings["dataset"] == "synthetic" else plain(settings["dataset"])
     drawn = ", views are a seeded draw" if settings.get("views") == "seeded draw" else ""
     return f"{name} ({settings['kind']}{drawn})"
 
 
 def plain(label: object) -> str:
     """A label from the data, which Matplotlib must not read as mathematics."""
-    return str(label).replace("$", r"\$")
+    return re.sub(r"(?<!\\)\$", r"\\$", str(label))

@@ -137,3 +137,12 @@ def test_a_record_replaces_the_last_and_holds_only_results(tmp_path, monkeypatch
     new = ["cmc.csv", "cmc.pdf", "cmc.png"]
     figures.record(figures.Job("ward", "toy", {"files": new}), tmp_path)
     assert sorted(path.name for path in (tmp_path / "ward/toy").glob("[!.]*")) == [*new, "mine.csv", *always]
+
+
+def test_a_data_sets_name_is_not_read_as_mathematics():
+    title = plots.source({"dataset": r"a$\x$", "kind": "measured"})
+    assert title == plots.plain(title) == r"a\$\x\$ (measured)"
+
+
+def test_a_folder_named_like_a_benchmark_is_not_recorded_as_it(tmp_path):
+    assert output.portable(str(tmp_path / "viper")) == "./viper"

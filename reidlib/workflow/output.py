@@ -16,6 +16,7 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from reidlib import __version__, plots
+from reidlib.data.benchmarks import BENCHMARKS
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.files import shipped
@@ -96,6 +97,8 @@ class Output:
             **facts,
             "versions": versions | {name: version(name) for name in LIBRARIES},
         }
+        for note in experiment.notes:  # what was left out
+            print(note)
         with self._writing() as scratch:
             text = json.dumps(record, indent=1) + "\n"
             (scratch / PROVENANCE).write_text(text, encoding="utf-8", newline="\n")
@@ -106,7 +109,10 @@ def portable(value: Any) -> Any:
     """Cut an absolute path down to its last part, so that a record names no folder of this machine."""
     if isinstance(value, list):
         return [portable(item) for item in value]
-    return Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+    if not (isinstance(value, str) and Path(value).is_absolute()):
+        return value
+    name = Path(value).name
+    return f"./{name}" if name in ("synthetic", *BENCHMARKS) else name  # a folder is not the benchmark
 
 
 def recorded(dataset: str, notebook: str, table: str = "results") -> pd.DataFrame | None:
