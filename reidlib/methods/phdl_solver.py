@@ -1,5 +1,7 @@
 """PHDL's Algorithm 1, in the paper's symbols. Samples are columns here, as they are in the paper."""
 
+from functools import reduce
+
 import numpy as np
 from scipy.linalg import solve_triangular
 
@@ -74,7 +76,9 @@ class Solver:
             P = scatter if weighted_scatter else self._scatter(self.P_weights)
             self.L = np.linalg.cholesky(self.Y @ self.Y.T + alpha * P + lam * np.eye(len(P)))  # for Eq. 12
             self.half = solve_triangular(self.L, self.Y, lower=True, check_finite=False)
-            self.G = self.half.T @ self.half  # so that Eq. 12 gives W^T Y = D_V B G
+            # Eq. 12 gives W^T Y = D_V B G. With many cycles G is cheaper as two factors.
+            many = self.Y.shape[1] > 2 * len(self.Y)
+            self.G = [self.half.T, self.half] if many else [self.half.T @ self.half]
             self.start, self.Z = self._start_projection(scatter, n_components)
         self.rotation = np.eye(len(self.Z))  # W and D_V are held in these axes; see update_projection
         self.D_I, self.D_V = (normalise_rows(rng.normal(size=(n_atoms, len(S)))).T for S in (self.X, self.Z))
@@ -129,7 +133,7 @@ class Solver:
             return
         if self.D_V.shape[0] > self.D_V.shape[1]:
             self.rotation, self.D_V = np.linalg.qr(self.D_V)
-        self.start, self.Z = None, self.D_V @ (self.B @ self.G)
+        self.start, self.Z = None, self.D_V @ reduce(np.matmul, self.G, self.B)
 
     def projection(self) -> np.ndarray:
         """W. The iterations need only W^T Y, so it is formed on request."""

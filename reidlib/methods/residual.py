@@ -34,7 +34,7 @@ def residual_distances(probe: Samples, gallery: Samples, U: np.ndarray) -> np.nd
 
     def residuals(side: Samples) -> Samples:
         X = side.features[:, : len(U)]
-        return side.with_features(normalise_rows(X - X @ U @ U.T))
+        return side.with_features(normalise_rows(X - np.linalg.multi_dot([X, U, U.T])))
 
     if not U.size:
         return np.zeros((len(probe), len(gallery)))
