@@ -84,7 +84,7 @@ class Experiment:
         named = {person for split in self.splits for person in split.train + split.test}
         absent = [person for person in usable.people(self.cameras) if person not in named]
         self.notes = usable.notes + counted("left out, people who are in no split", absent)
-        self._stills: list[list[np.ndarray]] = []
+        self._stills: list[list[list[np.ndarray]]] = []
         self._galleries: dict[str, list[list[np.ndarray]]] = {}
 
     def _open(self, usable: Dataset, names: set[str]) -> list[Footage]:
@@ -151,13 +151,15 @@ class Experiment:
         return "whole" if self.dataset.stills and video_rows in ("cycles", "frames") else video_rows
 
     def _probe(self, index: int) -> Samples:
-        def describe(footage: Footage) -> list[np.ndarray]:
+        def describe(footage: Footage) -> list[list[np.ndarray]]:
+            """Each split's row under each descriptor. Splits that draw the same frame share its memory."""
             frames, order = np.unique(self.probe_frames(footage.tracklet), return_inverse=True)
             spans = [range(i, i + 1) for i in frames.tolist()]
-            return [footage.describe(descriptor, spans)[order] for descriptor in self.descriptors]
+            described = [footage.describe(descriptor, spans) for descriptor in self.descriptors]
+            return [[rows[i : i + 1] for rows in described] for i in order]
 
         self._stills = self._stills or parallel_map(describe, self.probes, "describing images")
-        parts = [[rows[[index]] for rows in still] for still in self._stills]
+        parts = [still[index] for still in self._stills]
         return _samples(self.probes, parts, _blocks(self.descriptors), self._chosen[index][0])
 
     def _gallery(self, index: int, rows: str) -> Samples:
