@@ -11,13 +11,15 @@ import typing
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from types import NoneType, UnionType
-from typing import Any, get_args, get_origin
+from typing import TYPE_CHECKING, Any, get_args, get_origin
 
 import numpy as np
 import yaml
-from nbformat import NotebookNode
 
 from reidlib.errors import ReidError
+
+if TYPE_CHECKING:  # nbformat is slow to import, and `reidlib evaluate` reads its settings here
+    from nbformat import NotebookNode
 
 WORDS = {"true": True, "yes": True, "false": False, "no": False, "none": None, "null": None}
 SCALARS = (NoneType, bool, int, float)
@@ -127,7 +129,7 @@ def declaration(statement: ast.stmt) -> tuple[str, Any, Any]:
     raise ValueError(statement)
 
 
-def declarations(notebook: NotebookNode, name: str) -> list[tuple[str, Any, Any]]:
+def declarations(notebook: "NotebookNode", name: str) -> list[tuple[str, Any, Any]]:
     """Each line of the notebook's one cell tagged `parameters`."""
     cells = [cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", [])]
     if len(cells) != 1:
@@ -141,12 +143,12 @@ def declarations(notebook: NotebookNode, name: str) -> list[tuple[str, Any, Any]
         ) from error
 
 
-def declared(notebook: NotebookNode, name: str) -> dict[str, Any]:
+def declared(notebook: "NotebookNode", name: str) -> dict[str, Any]:
     """The type of each parameter."""
     return {parameter: kind for parameter, kind, _ in declarations(notebook, name)}
 
 
-def defaults(notebook: NotebookNode, name: str) -> dict[str, Any]:
+def defaults(notebook: "NotebookNode", name: str) -> dict[str, Any]:
     """The default of each parameter."""
     return {parameter: default for parameter, _, default in declarations(notebook, name)}
 
