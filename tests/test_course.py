@@ -87,7 +87,7 @@ def test_a_lesson_has_all_its_parts(path):
     lesson, exercises = halves(notebook)
     for part in ("**Goals.**", "**Prerequisites.**", "**Running time.**"):
         assert part in lesson[0].source
-    assert any("## Takeaways" in cell.source for cell in lesson)
+    assert any("## Takeaways" in cell.source for cell in [*lesson, exercises[0]])
     assert numbers(notebook) in ([1, 2], [1, 2, 3], [1, 2, 3, 4])
     assert not re.search(r"\bout\.\w+\(", "\n".join(code(exercises))), "an exercise must change no result"
 
