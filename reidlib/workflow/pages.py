@@ -50,7 +50,7 @@ def headline() -> str:
         best = own.groupby("method")["rank1"].mean()[list(baselines)].idxmax()
         whos, others = rank_1(own), rank_1(beyond)
         columns[heading] = {
-            "No learning": whos["euclidean"],
+            "Plain distance, less each camera's mean": whos["euclidean"],
             "The paper's model, as printed": whos[f"{model} published"],
             "The paper's model, repaired": whos[f"{model} repaired"],
             "The best of the paper's baselines": f"{whos[best]} (`{best}`)",
