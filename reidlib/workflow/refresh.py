@@ -15,11 +15,17 @@ from reidlib.workflow.runner import KERNELSPEC, execute, find_notebook, read_not
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
+def drop_widgets(cell: nbformat.NotebookNode) -> None:
+    """Remove the outputs that only a running kernel can show."""
+    if cell.cell_type == "code":
+        cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
+
+
 def tidy(cell: nbformat.NotebookNode) -> None:
     """Remove what differs between two runs of a cell: timings, widget ids and memory addresses."""
     cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.tags else {}
+    drop_widgets(cell)
     if cell.cell_type == "code":
-        cell.outputs = [output for output in cell.outputs if WIDGET not in output.get("data", {})]
         for data in (output.data for output in cell.outputs if "text/plain" in output.get("data", {})):
             data["text/plain"] = re.sub(r" at 0x[0-9a-fA-F]+", " at 0x0", data["text/plain"])
 

@@ -12,6 +12,7 @@ from nbconvert import HTMLExporter
 
 from reidlib import __version__
 from reidlib.workflow.folder import RESULTS, publish, staging, written
+from reidlib.workflow.refresh import drop_widgets
 
 INDEX = "index.html"
 ROWS_SHOWN = 25
@@ -43,6 +44,23 @@ def section(executed: Path, notebook: nbformat.NotebookNode) -> dict[str, Any]:
     }
 
 
+def as_page(notebook: nbformat.NotebookNode, name: str, pages: Sequence[str]) -> str:
+    """A notebook as HTML. Its links to notebooks lead to their `pages`, or become text if there is none."""
+
+    def relink(link: re.Match[str]) -> str:
+        return f"[{link[1]}]({link[2]}.html)" if link[2] in pages else link[1]
+
+    notebook.metadata.pop("widgets", None)  # with no kernel, their sliders would do nothing
+    for cell in notebook.cells:
+        drop_widgets(cell)
+        if cell.cell_type == "markdown":
+            cell.source = re.sub(r"\[([^][]+)\]\((\w+)\.ipynb\)", relink, cell.source)
+    exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True)
+    exporter.log.setLevel("ERROR")  # it warns of every plot that has no alternative text
+    page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": name}})
+    return page.replace("automatic: true", "automatic: false", 1)  # MathJax's line breaks tear tables apart
+
+
 def withdraw_report(out: Path) -> None:
     """Remove an earlier report's pages, once the results that they show have been replaced."""
     for name in written(out):
@@ -64,11 +82,9 @@ def write_report(
         results=RESULTS,
         version=__version__,
     )
-    exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True)
-    exporter.log.setLevel("ERROR")  # it warns of every plot that has no alternative text
     with staging(out) as scratch:
         for path, notebook in notebooks.items():
-            page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+            page = as_page(notebook, path.stem, [other.stem for other in executed])
             (scratch / f"{path.stem}.html").write_text(page, encoding="utf-8")
         (scratch / INDEX).write_text(index, encoding="utf-8")
         publish(scratch, out, keep_earlier=True)

@@ -1,0 +1,18 @@
+from nbformat import v4
+
+from reidlib.workflow.refresh import WIDGET
+from reidlib.workflow.report import as_page
+
+
+def test_a_page_has_no_dead_link_no_dead_widget_and_no_broken_formula():
+    widget = v4.new_output("display_data", {WIDGET: {"model_id": "a"}, "text/plain": "IntSlider()"})
+    cells = [
+        v4.new_markdown_cell("See [one](01_a.ipynb) and [two](02_b.ipynb)."),
+        v4.new_code_cell(outputs=[widget, v4.new_output("stream", text="still here")]),
+    ]
+    state = {"application/vnd.jupyter.widget-state+json": {"state": {"a": {}}}}
+    page = as_page(v4.new_notebook(cells=cells, metadata={"widgets": state}), "00_c", ["00_c", "01_a"])
+    assert 'See <a href="01_a.html">one</a> and two.' in page
+    assert "still here" in page
+    assert not any(part in page for part in (WIDGET, "IntSlider", "html-manager"))
+    assert "automatic: false" in page and "automatic: true" not in page
