@@ -8,7 +8,7 @@ from test_histlbp import PICTURES, noise
 from reidlib.evaluation.protocol import Experiment
 from reidlib.evaluation.record import record_evaluation
 from reidlib.features import LOMO, make_descriptors
-from reidlib.features.lomo import retinex
+from reidlib.features.lomo import retinex_channels, retinex_value
 from reidlib.methods import XQDA
 
 
@@ -61,11 +61,19 @@ def test_retinex_agrees_with_direct_blurs_and_changes_only_the_colour_part(name)
     value = rgb.max(axis=0) + 1.0
     logs = np.mean([np.log(value / gaussian_filter(value, sigma, truncate=6)) for sigma in (5, 20)], axis=0)
     levels = np.floor(np.clip(128.5 + 127.5 * (logs - logs.mean()) / (2 * max(logs.std(), 0.01)), 0, 255))
-    gaps = np.abs(retinex(rgb) - levels * ((rgb + 1.0) / value) ** 2)
+    gaps = np.abs(retinex_value(rgb) - levels * ((rgb + 1.0) / value) ** 2)
     assert gaps.max() < 1.501 and np.mean(gaps > 0.501) < 0.01
-    colour = LOMO(retinex=False)(np.moveaxis(retinex(rgb), 0, 2)[None])[0, :20480]
+    versions = np.moveaxis(np.stack([retinex_channels(rgb), retinex_value(rgb)]), 1, 3)
+    colour = LOMO(retinex=False)(versions)[:, :20480].sum(axis=0)
+    colour /= np.linalg.norm(colour)
     texture = LOMO(retinex=False)(image[None])[0, 20480:]
-    np.testing.assert_array_equal(LOMO()(image[None])[0], np.concatenate([colour, texture]))
+    np.testing.assert_allclose(LOMO()(image[None])[0], np.concatenate([colour, texture]), atol=1e-6)
+
+
+def test_retinex_on_channels_undoes_a_colour_cast():
+    rgb = planes(PICTURES["walker"]())
+    cast = (rgb * np.array([1, 0.8, 0.6])[:, None, None]).astype(np.uint8)
+    assert np.abs(retinex_channels(cast) - retinex_channels(rgb).astype(int)).mean() < 3
 
 
 def test_retinex_undoes_dim_light():

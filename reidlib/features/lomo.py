@@ -12,6 +12,7 @@ import numpy as np
 from reidlib.features.base import Descriptor
 
 SPREAD = 2.0  # Retinex stretches this many standard deviations on each side of the mean to 0..255
+COLOUR = 20480  # the width of the colour part
 LOG_1P = np.log1p(np.arange(256))
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
@@ -24,7 +25,7 @@ class LOMO(Descriptor):
     Codes are counted in 10 x 10 windows at three scales, and each of the 40 rows of windows keeps a code's
     largest count, so that it matters little which way the person faces.
 
-    retinex: even out the lighting before colours are counted.
+    retinex: even out the lighting before colours are counted, in two ways whose results are averaged.
     """
 
     retinex: bool = True
@@ -36,25 +37,44 @@ class LOMO(Descriptor):
         rows = np.empty((len(images), sum(self.blocks)), np.float32)
         for image, row in zip(images, rows, strict=True):
             rgb = np.ascontiguousarray(np.moveaxis(image, 2, 0))
-            _fill(row, _hsv_bins(retinex(rgb) if self.retinex else rgb), _grey(rgb))
+            versions = (retinex_channels(rgb), retinex_value(rgb)) if self.retinex else (rgb,)
+            colours = np.sum([_colours(_hsv_bins(version)) for version in versions], axis=0)
+            row[:COLOUR] = colours / np.sqrt(np.square(colours).sum())
+            _textures(row[COLOUR:], _grey(rgb))
         return rows
 
 
-def retinex(rgb: np.ndarray) -> np.ndarray:
-    """Multiscale Retinex with colour restoration (after Jobson et al., 1997) of 8-bit planes, (3, h, w).
+def retinex_channels(rgb: np.ndarray) -> np.ndarray:
+    """Retinex on each of the 8-bit planes (3, h, w). It removes a colour cast, and greys a plain garment."""
+    return _retinex(rgb)
 
-    A pixel's value, its largest channel, becomes the logarithm of its ratio to its surround, averaged over
-    two Gaussian surrounds. Doing so to each channel apart would turn every large plain garment grey.
-    """
-    value = rgb.max(axis=0) + 1.0
-    logs = np.log(value**2 / (_blur(value, 5) * _blur(value, 20))) / 2
-    gain = 127.5 / (SPREAD * max(logs.std(), 0.01))  # the floor keeps a flat picture flat
-    levels = np.clip(128.5 + gain * (logs - logs.mean()), 0, 255).astype(np.uint8)
-    return _restore_colour(rgb.reshape(3, -1), levels.ravel()).reshape(rgb.shape)
+
+def retinex_value(rgb: np.ndarray) -> np.ndarray:
+    """Retinex on each pixel's largest channel, with its colour restored. It keeps garments, and casts."""
+    return _restore_colour(rgb.reshape(3, -1), _retinex(rgb.max(axis=0)).ravel()).reshape(rgb.shape)
+
+
+def _retinex(planes: np.ndarray) -> np.ndarray:
+    """The mean log ratio of each value to two Gaussian surrounds (Jobson et al., 1997), in 8 bits."""
+    values = planes + 1.0
+    return _stretch(np.log(values**2 / (_blur(values, 5) * _blur(values, 20))).ravel()).reshape(planes.shape)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _stretch(logs: np.ndarray) -> np.ndarray:
+    total = squares = 0.0
+    for i in range(len(logs)):
+        total += logs[i]
+        squares += logs[i] * logs[i]
+    mean, levels = total / len(logs), np.empty(len(logs), np.uint8)
+    gain = 127.5 / (SPREAD * np.sqrt(max(squares / len(logs) - mean * mean, 4e-4)))  # flat stays flat
+    for i in range(len(logs)):
+        levels[i] = np.int32(min(max(128.5 + gain * (logs[i] - mean), 0.0), 255.0))
+    return levels
 
 
 def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:
-    down, across = _waves(plane.shape[0], sigma), _waves(plane.shape[1], sigma)
+    down, across = _waves(plane.shape[-2], sigma), _waves(plane.shape[-1], sigma)
     return down.T @ (down @ plane @ across.T) @ across
 
 
@@ -101,24 +121,27 @@ def _grey(rgb: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _fill(row: np.ndarray, bins: np.ndarray, grey: np.ndarray) -> None:
-    colour, near, far = (
-        np.zeros((40, 512), np.uint8),
-        np.zeros((40, 81), np.uint8),
-        np.zeros((40, 81), np.uint8),
-    )
+def _colours(bins: np.ndarray) -> np.ndarray:
+    counts, row = np.zeros((40, 512), np.uint8), np.empty(COLOUR, np.float32)
     h, s, v, at = bins[0], bins[1], bins[2], 0
     for _ in range(3):
-        _pool(colour[at:], (h + 8 * s + 64 * v).astype(np.uint16))
+        _pool(counts[at:], (h + 8 * s + 64 * v).astype(np.uint16))
+        at += len(h) // 5 - 1
+        h, s, v = _halve(h, 2), _halve(s, 2), _halve(v, 2)
+    _unit_logs(row, counts.ravel())
+    return row
+
+
+@kernel
+def _textures(rows: np.ndarray, grey: np.ndarray) -> None:
+    near, far, at = np.zeros((40, 81), np.uint8), np.zeros((40, 81), np.uint8), 0
+    for _ in range(3):
         _pool(near[at:], _siltp(grey, 3))
         _pool(far[at:], _siltp(grey, 5))
         at += len(grey) // 5 - 1
-        h, s, v = _halve(h, 2), _halve(s, 2), _halve(v, 2)
         grey = _halve(grey, 0)  # SILTP compares ratios, so sums serve as means
-    at = 0
-    for counts in (colour.ravel(), near.ravel(), far.ravel()):
-        _unit_logs(row[at : at + len(counts)], counts)
-        at += len(counts)
+    _unit_logs(rows[: near.size], near.ravel())
+    _unit_logs(rows[near.size :], far.ravel())
 
 
 @kernel
