@@ -30,6 +30,7 @@ maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 
 html_theme = "sphinx_book_theme"
+html_theme_options = {"navbar_persistent": []}  # the sidebar has the search box
 html_title = f"reidlib {release}"
 html_static_path = ["site/style.css"]
 html_css_files = ["style.css"]
