@@ -11,6 +11,7 @@ from reidlib.workflow.folder import check_free, claimed
 from reidlib.workflow.report import INDEX, withdraw_report, write_report
 from reidlib.workflow.runner import run_notebook, shipped_notebooks
 
+OVERVIEW = "00_overview"  # runs last, so that its scoreboard sees this run
 NEED_VIDEOS = {
     "01_data_preparation": "it is mostly about walking cycles",
     "02_phdl_derivation": "it derives PHDL, which matches an image to videos",
@@ -58,10 +59,11 @@ def reproduce(dataset: str | Path = "synthetic", out: Path | None = None) -> Pat
     with claimed(out):
         check_free(out, [INDEX, *(f"{name}.html" for name in notebooks)])
         executed = []
-        for number, (name, path) in enumerate(notebooks.items(), 1):
+        for number, name in enumerate(sorted(notebooks, key=lambda name: name == OVERVIEW), 1):
             print(f"[{number}/{len(notebooks)}] {name} on {loaded.name}", file=sys.stderr)
             start = time.monotonic()
-            executed.append(run_notebook(path, {"dataset": dataset}, out / name))
+            own = {"folders": [out]} if name == OVERVIEW and not loaded.synthetic else {}
+            executed.append(run_notebook(notebooks[name], {"dataset": dataset, **own}, out / name))
             withdraw_report(out)
             print(f"      done in {time.monotonic() - start:.0f} s", file=sys.stderr)
-        return write_report(executed, out, loaded.name, loaded.synthetic, left_out)
+        return write_report(sorted(executed), out, loaded.name, loaded.synthetic, left_out)
