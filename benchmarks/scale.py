@@ -6,6 +6,7 @@ Each measurement runs in a process of its own, which is stopped at `--cap` CPU s
 import argparse
 import os
 import resource
+import signal
 import sys
 import tempfile
 import time
@@ -28,11 +29,12 @@ def timed(case: Case, people: int, cap: int) -> str:
     """Set the case up, then run it under the cap, which a command inherits."""
     work, factor = case(people)
     start, limit = spent(), int(time.process_time()) + cap + 1
-    resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_CPU, (limit, resource.RLIM_INFINITY))
     try:
         work()
     except ReidError as error:
-        return f"over {cap} s" if spent() - start > cap else f"refused: {error}"
+        return f"over {cap} s" if spent() - start > 0.9 * cap else f"refused: {error}"  # the cap counts ticks
     seconds = factor * (spent() - start)
     return f"{seconds:,.{2 if seconds < 1 else 1 if seconds < 10 else 0}f} s" + " (scaled)" * (factor != 1)
 
@@ -47,8 +49,8 @@ def measure(case: Case, people: int, cap: int) -> str:
         except BaseException:
             sys.excepthook(*sys.exc_info())
         os._exit(0)
-    usage = os.wait4(child, 0)[2]
-    stopped = f"over {cap} s" if usage.ru_utime + usage.ru_stime > cap else "failed"
+    _, status, usage = os.wait4(child, 0)
+    stopped = f"over {cap} s" if os.waitstatus_to_exitcode(status) == -signal.SIGXCPU else "failed"
     return f"{result.read_text() if result.exists() else stopped} | {usage.ru_maxrss * 1024 / 1e9:.1f} GB"
 
 
