@@ -19,7 +19,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 
 PALETTE = sns.color_palette("colorblind").as_hex()
-BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, YELLOW, SKY = PALETTE
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = PALETTE
 THEME: dict[Any, Any] = {
     **sns.axes_style("whitegrid", {"grid.color": ".92", "font.sans-serif": ["DejaVu Sans"]}),
     **sns.plotting_context("paper"),
