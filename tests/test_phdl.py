@@ -51,6 +51,7 @@ def literal_run(model, data):
         pytest.param({}, {"n_atoms": 10, "n_components": 6}, id="more atoms than components"),
         pytest.param({}, {"n_components": 40}, id="more components than cycles"),
         pytest.param({"p": 5, "q": 13, "n": 12}, {}, id="more samples than dimensions"),
+        pytest.param({"q": 13, "n": 12, "cycles": (3, 6)}, {}, id="many more cycles than dimensions"),
         pytest.param({"cycles": (3, 4)}, {}, id="equal cycle counts"),
         pytest.param({"cycles": (1, 2)}, {}, id="one cycle each"),
         pytest.param({"n": 2}, {"lam": 0.3}, id="two people"),
