@@ -64,11 +64,11 @@ benchmark: $(ENV) ## time the library against its targets (ONLY="whos" for some)
 
 # --inexact keeps whatever else the user has installed in .venv.
 .venv/.synced: pyproject.toml uv.lock | .tools/bin/uv
-	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact
+	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact --compile-bytecode
 	touch $@
 
 .venv/.synced-docs: .venv/.synced
-	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact --extra docs
+	UV_PROJECT_ENVIRONMENT=.venv .tools/bin/uv sync --locked --inexact --compile-bytecode --extra docs
 	touch $@
 
 .tools/bin/uv:

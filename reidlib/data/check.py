@@ -11,7 +11,6 @@ from reidlib.data.copies import contents, fingerprint
 from reidlib.data.dataset import ANY, DRAWN, Dataset, ImageFiles, Tracklet
 from reidlib.data.folders import natural_key
 from reidlib.errors import ReidError
-from reidlib.evaluation.splits import make_splits
 from reidlib.files import data_root
 from reidlib.parallel import parallel_map
 
@@ -51,6 +50,8 @@ def check(dataset: Dataset) -> Report:
 
     In a user's own data, copies and people whom only one camera saw are problems too.
     """
+    from reidlib.evaluation.splits import make_splits  # late, so that `data list` loads no method
+
     scans = parallel_map(_scan, dataset.tracklets, "checking")
     people = {tracklet.person for tracklet in dataset.tracklets}
     cameras = sorted({tracklet.camera for tracklet in dataset.tracklets} - {ANY}, key=natural_key)
