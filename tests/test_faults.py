@@ -194,7 +194,9 @@ def test_a_direct_run_leaves_the_users_file_alone(out, name):
 
 
 def test_a_direct_run_keeps_the_last_finished_one_whole_and_apart(out):
-    direct(out, 1, "a", "a", "b").finish(pd.DataFrame({"seed": [1]}), SimpleNamespace(settings=dict, notes=()))
+    direct(out, 1, "a", "a", "b").finish(
+        pd.DataFrame({"seed": [1]}), SimpleNamespace(settings=dict, notes=())
+    )
     second = direct(out, 2, "a", "c")
     direct(out, 3, "a")
     with pytest.raises(ReidError, match="changed during this run"):
