@@ -86,9 +86,11 @@ def check_reidlib(words, whole):
     """Parse a command as the real one does, and look up what it names."""
     command, values = cli.cli, {}
     while isinstance(command, click.Group) and words and not words[0].startswith("-"):
-        command, words = command.resolve_command(click.Context(command), words)[1:]
+        command, words = command.resolve_command(click.Context(command, **cli.cli.context_settings), words)[
+            1:
+        ]
     try:
-        values = command.make_context("reidlib", words).params
+        values = command.make_context("reidlib", words, **cli.cli.context_settings).params
     except INCOMPLETE:
         if whole and not {"--help", "--version"} & set(words):
             raise
