@@ -91,7 +91,7 @@ def test_people_seen_by_one_camera_only_can_train():
 
 
 def test_a_large_training_set_keeps_one_row_a_video(monkeypatch):
-    monkeypatch.setattr(fusion, "MAX_ROWS", 100)
+    monkeypatch.setattr("reidlib.methods.kernels.MAX_ROWS", 100)
     model = Fusion().fit(*sides(30, 0))
     assert len(model.rows_) == 60 and rank1(model, *sides(50, 1)) > 0.95
 

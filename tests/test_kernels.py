@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from test_contract import toy
 
 from reidlib.errors import ReidError
+from reidlib.methods import Samples, make_method
 from reidlib.methods.kernels import KERNELS, MAX_SAMPLES, kernel_matrix, training_kernel
 
 
@@ -65,3 +67,12 @@ def test_bad_input_is_refused():
             training_kernel(*arguments)
     with pytest.raises(ReidError, match="21 and 3 features"):
         kernel_matrix("chi2", histograms(4), np.ones((2, 3)), 1.0)
+
+
+@pytest.mark.parametrize("name", ["kvasl", "klfda"])
+def test_with_many_rows_each_video_trains_as_its_mean(name, monkeypatch):
+    probe, gallery = toy()
+    means = make_method(name).fit(probe, Samples(gallery.means(), gallery.item_people))
+    monkeypatch.setattr("reidlib.methods.kernels.MAX_ROWS", 40)
+    many = make_method(name).fit(probe, gallery)
+    np.testing.assert_allclose(many.distances(*toy(1)), means.distances(*toy(1)), atol=1e-9)

@@ -20,7 +20,7 @@ from scipy.special import expit
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.folds import held_out_people
-from reidlib.methods.kernels import require_few_samples
+from reidlib.methods.kernels import few_rows
 from reidlib.methods.linalg import normalise_rows, positive_eigh
 from reidlib.methods.samples import Samples
 
@@ -28,7 +28,6 @@ COUPLINGS, RESIDUALS = (1.0, 0.75, 0.5), (1.0, 0.5, 0.2)  # the first of each se
 FOLDS, FEWEST = 4, 12  # of the validation, and the people that it needs
 DAMPING = 3.0  # an axis with this many times the mean energy has half the weight of a faint one
 NEIGHBOURS = 5  # the training probes that measure a hub
-MAX_ROWS = 2000  # beyond this many training rows, each video stands as its mean
 BATCH = 256  # training rows that are widened to float64 at a time
 
 
@@ -61,9 +60,7 @@ class Fusion(Matcher):
         require(self.residual is None or 0 <= self.residual <= 1, "residual must lie between 0 and 1")
         require(self.ridge >= 1e-6, f"ridge must be at least 1e-6, not {self.ridge}")
         require(0 <= self.hubness <= 1, f"hubness must lie between 0 and 1, not {self.hubness}")
-        if len(probe.features) + len(gallery.features) > MAX_ROWS:
-            probe, gallery = (Samples(side.means(), side.item_people) for side in (probe, gallery))
-        require_few_samples(len(probe.features) + len(gallery.features))
+        probe, gallery = few_rows(probe, gallery)
         X, Y = (normalise_rows(side.features) for side in (probe, gallery))
         self.rows_ = np.vstack([X, Y], dtype=np.float32)
         self.in_gallery_ = np.arange(len(self.rows_)) >= len(X)

@@ -16,6 +16,8 @@ from reidlib.methods.limits import MAX_SAMPLES
 from reidlib.methods.linalg import squared_norms
 from reidlib.methods.samples import Samples
 
+MAX_ROWS = 2000  # beyond this many training rows, each video stands as its mean
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -59,6 +61,14 @@ def require_few_samples(count: int) -> None:
     )
 
 
+def few_rows(probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
+    """The training rows of a kernel method, whose time grows with the cube of their number."""
+    if len(probe.features) + len(gallery.features) > MAX_ROWS:
+        require_few_samples(len(probe) + len(gallery))
+        probe, gallery = (Samples(s.means(), s.item_people, blocks=s.blocks) for s in (probe, gallery))
+    return probe, gallery
+
+
 class KernelMatcher(Matcher):
     """A method with a `kernel` setting. Centring would make histograms negative, so under the chi-square
     kernels any `scaling` but "none" means: give the blocks equal sums, and each row the sum 1.
@@ -67,7 +77,8 @@ class KernelMatcher(Matcher):
     kernel: str
 
     def fit(self, probe: Samples, gallery: Samples) -> Self:
-        require_few_samples(sum(len(s.features) for s in (probe, gallery) if isinstance(s, Samples)))
+        if isinstance(probe, Samples) and isinstance(gallery, Samples):  # the base class refuses others
+            probe, gallery = few_rows(probe, gallery)
         return super().fit(probe, gallery)
 
     def _scale(self, name: str, side: Samples, mean: np.ndarray, blocks: np.ndarray) -> Samples:
