@@ -86,7 +86,8 @@ def _arrays(path: Path) -> dict[str, tuple[str, np.ndarray]]:
             raise ReidError(f"both {arrays[0][0]} and {arrays[1][0]} could be the {kind}; keep one")
         if not arrays and kind != "tracks":
             raise ReidError(f"it has no array named {kind}, only {names}; save features, ids and cameras")
-    return {kind: arrays[0] for kind, arrays in found.items() if arrays}
+    chosen = {kind: arrays[0] for kind, arrays in found.items() if arrays}
+    return {kind: (name, a.toarray() if sparse.issparse(a) else a) for kind, (name, a) in chosen.items()}
 
 
 def _labels(name: str, array: np.ndarray) -> list[str]:
@@ -107,9 +108,8 @@ def _label(value: object) -> str:
     return clean(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
 
 
-def _as_rows(name: str, array: np.ndarray | sparse.spmatrix, count: int) -> np.ndarray:
+def _as_rows(name: str, matrix: np.ndarray, count: int) -> np.ndarray:
     """Turn the matrix so that a row is a sample."""
-    matrix = array if isinstance(array, np.ndarray) else array.toarray()
     if matrix.ndim != 2 or not matrix.size or matrix.dtype.kind not in "biuf":
         raise ReidError(f"{name} is {matrix.dtype} {matrix.shape}; give a matrix of real numbers")
     axes = {"features_rows": [0], "features_columns": [1]}.get(name.lower(), [0, 1])

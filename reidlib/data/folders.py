@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reidlib.data.clips import Clip
 from reidlib.data.dataset import Frames, ImageFiles
 from reidlib.errors import ReidError
+from reidlib.workflow.folder import MANIFEST
 
 PICTURES = (".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 CLIPS = (
@@ -42,18 +43,28 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if i % 2 else part for i, part in enumerate(NUMBER.split(name.casefold()))], name
 
 
-def find_tracklets(root: Path) -> Contents:
+def find_tracklets(root: Path, strict: bool = True) -> Contents:
     """A tracklet for each clip, each folder of pictures at any depth, and each picture in `root` itself.
 
-    Other files, hidden ones, empty folders and links to a folder above are listed as skipped.
+    Other files, hidden ones, empty folders, reidlib's output folders and links to a folder above are listed
+    as skipped. So are `dead_links`, unless `strict`.
     """
     if not root.exists():
         raise ReidError(f"{root} does not exist; give a folder of tracklets")
     found = list(_walk(root, "", ())) if root.is_dir() else [(root.name, _alone(root))]
     tracklets = {name: frames for name, frames in found if frames is not None}
+    skipped = [name for name, frames in found if frames is None]
+    if (strict or not tracklets) and (dead := dead_links(root, skipped)):
+        raise ReidError(dead[0])
     if not tracklets:
         raise ReidError(f"there is no picture or video in {root}; use files such as .png, .jpg, .mp4 or .avi")
-    return Contents(tracklets, [name for name, frames in found if frames is None])
+    return Contents(tracklets, skipped)
+
+
+def dead_links(root: Path, skipped: list[str]) -> list[str]:
+    """A message for each skipped link that leads nowhere and is not hidden."""
+    links = (path for name in skipped if (path := root / name).is_symlink() and not path.name.startswith("."))
+    return [f"the link {link} leads nowhere; repair or remove it" for link in links if not link.exists()]
 
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Frames | None]]:
@@ -64,10 +75,8 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
         path, name = folder / entry.name, prefix + entry.name
         if entry.name.startswith("."):
             yield name, None
-        elif entry.is_dir():
+        elif entry.is_dir() and not (path / MANIFEST).exists():
             yield from _walk(path, name + "/", (*above, real))
-        elif entry.is_symlink() and not path.exists():
-            raise ReidError(f"the link {path} leads nowhere; repair or remove it")
         elif not entry.is_file():
             yield name, None
         elif prefix and entry.name.lower().endswith(PICTURES):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reidlib.data.clips import Clip
 from reidlib.data.dataset import DRAWN, Dataset, Frames, ImageFiles, Split, Tracklet
-from reidlib.data.folders import find_tracklets
+from reidlib.data.folders import dead_links, find_tracklets
 from reidlib.data.labels import Entry, counted, make_tracklets
 from reidlib.errors import ReidError
 
@@ -16,18 +16,21 @@ MARS = re.compile(r"(0*-1|\d+)C(\d+)(T\d+)F\d+\..*", re.IGNORECASE)  # 0001C1T00
 PARTS = dict.fromkeys(("train", "bounding_box_train", "bbox_train"), "train")
 PARTS |= dict.fromkeys(("test", "gallery", "bounding_box_test", "bbox_test"), "test")
 PARTS |= {"query": "query", "gt_bbox": "unused"}
-SKIPPED = "left out, files and folders that hold no picture or clip, or are hidden"
+SKIPPED = "left out, files and folders that hold no picture or clip, hold results, or are hidden"
 
 
 def read_tree(root: Path) -> Dataset:
     """Go by the file names if most are in a benchmark's style, and by the folders if not."""
-    found, skipped = find_tracklets(root)
+    found, skipped = find_tracklets(root, strict=False)
     notes = counted(SKIPPED, [name for name in skipped if name != "reidlib.toml"])
     paths = [path for frames in found.values() for path in _paths(frames)]
     for style in (MARKET, MARS):
         if 2 * sum(bool(style.fullmatch(path.name)) for path in paths) > len(paths):
-            return _by_names(root, paths, style, notes)
-    return _by_folders(root, found, notes)
+            dataset = _by_names(root, paths, style, notes)
+            break
+    else:
+        dataset = _by_folders(root, found, notes)
+    return replace(dataset, faults=(*dead_links(root, skipped), *dataset.faults))
 
 
 def _paths(frames: Frames) -> tuple[Path, ...]:
@@ -66,6 +69,7 @@ def _one_picture_each(root: Path, paths: list[Path]) -> tuple[list[Entry], list[
 
 def _by_names(root: Path, paths: list[Path], style: re.Pattern[str], notes: tuple[str, ...]) -> Dataset:
     groups, left = defaultdict(list), defaultdict(list)
+    firsts: dict[tuple[str, str], Path] = {}
     for path in paths:
         name, match = path.relative_to(root), style.fullmatch(path.name)
         part = next((PARTS[folder.lower()] for folder in name.parts[:-1] if folder.lower() in PARTS), "")
@@ -75,6 +79,11 @@ def _by_names(root: Path, paths: list[Path], style: re.Pattern[str], notes: tupl
             left["junk pictures (id -1)"].append(name.as_posix())
         elif part == "unused":
             left["pictures in gt_bbox"].append(name.as_posix())
+        elif (first := firsts.setdefault((part, path.name), name)) != name:
+            raise ReidError(
+                f"{root} holds both {first} and {name}, and such names give the person and the camera; "
+                "give a folder that has each name once, or a CSV manifest"
+            )
         else:
             groups[part, str(int(match[2])), match[1], match[3] if style is MARS else path.name].append(path)
     people = {part: {key[2] for key in groups if key[0] == part and int(key[2])} for part in PARTS.values()}
