@@ -73,6 +73,11 @@ def test_official_rows_are_positions_with_the_test_half_first(tmp_path):
         make_splits(dataset, 3)
 
 
+def test_official_positions_follow_numbers_that_have_no_leading_zeros(tmp_path):
+    savemat(path := tmp_path / "official.mat", {"ls_set": [[1, 2, 3, 4]]})
+    assert make_splits(crowd(["8", "9", "10", "11"]), path)[0] == [Split(train=("10", "11"), test=("8", "9"))]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -99,7 +104,7 @@ def test_json_lists_folder_names(tmp_path):
     ("text", "message"),
     [
         ('[{"train": ["a", "b"], "test": ["c", "z"]}]', "no person 'z'"),
-        ('[{"train": ["a", "b"], "test": ["c", 4]}]', "no person 4 .* such as 'a'"),
+        ('[{"train": ["a", "b"], "test": ["c", 4]}]', 'the id 4 is not text; quote each id, as in "a"'),
         ('[{"train": ["a", "b"], "test": ["b", "c"]}]', "'b' is in both halves"),
         ('[{"train": ["a", "a"], "test": ["c", "d"]}]', "'a' is twice"),
         ('[{"train": ["a", "b"], "test": []}]', "fewer than 2"),
@@ -108,10 +113,11 @@ def test_json_lists_folder_names(tmp_path):
         ('{"train": ["a", "b"], "test": ["c", "d"]}', "write it as"),
         ("<html>", "write it as"),
         ("[]", "no splits"),
+        ('[{"train": ["Zoë"]}]', "save it as UTF-8"),
     ],
 )
 def test_bad_json_files(tmp_path, text, message):
-    (tmp_path / "splits.json").write_text(text)
+    (tmp_path / "splits.json").write_text(text, encoding="cp1252")
     with pytest.raises(ReidError, match=f"splits.json: .*{message}"):
         make_splits(crowd("abcd"), tmp_path / "splits.json")
 

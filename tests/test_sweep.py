@@ -155,6 +155,9 @@ def test_yaml_values_take_their_parameters_types_and_flags_override_them():
         path.write_text(bad)
         with pytest.raises(ReidError, match="write it as"):
             with_config({}, {}, path)
+    path.write_text("parameters: {dataset: données}", encoding="cp1252")
+    with pytest.raises(ReidError, match="save it as UTF-8"):
+        with_config({}, {}, path)
 
 
 def test_text_stays_text_and_clashing_columns_are_both_kept():

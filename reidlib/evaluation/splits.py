@@ -8,6 +8,7 @@ import numpy as np
 from scipy.io import loadmat
 
 from reidlib.data.dataset import Dataset, Split
+from reidlib.data.folders import natural_key
 from reidlib.data.labels import clean
 from reidlib.errors import ReidError, choose
 
@@ -68,7 +69,8 @@ def read_splits(path: Path, people: list[str]) -> list[Split]:
 
 
 def _read_mat(path: Path, people: list[str]) -> list[Split]:
-    """Each row of `ls_set` holds 1-based positions in `people`, the test half first (Wang et al., 2014)."""
+    """Each row of `ls_set` holds 1-based positions, the test half first (Wang et al., 2014)."""
+    people = sorted(people, key=natural_key)  # a file of features has 2 and 10 for person002 and person010
     try:
         rows = np.asarray(loadmat(path)["ls_set"], dtype=float)
     except Exception as error:  # SciPy raises many kinds on a damaged file
@@ -86,18 +88,21 @@ def _read_json(path: Path, people: list[str]) -> list[Split]:
     cure = 'write it as [{"train": [ids], "test": [ids]}, ...]'
     try:
         halves = [(entry["train"], entry["test"]) for entry in json.loads(path.read_bytes())]
+    except UnicodeDecodeError as error:
+        raise ReidError("it is not UTF-8 text; save it as UTF-8") from error
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ReidError(f"cannot read splits from it ({type(error).__name__}: {error}); {cure}") from error
     if not all(isinstance(half, list) for pair in halves for half in pair):
         raise ReidError(f"a half is not a list; {cure}")
-    tidy = ([[clean(p) if isinstance(p, str) else p for p in half] for half in pair] for pair in halves)
-    return [_split(train, test, people) for train, test in tidy]
+    if others := [person for train, test in halves for person in train + test if not isinstance(person, str)]:
+        raise ReidError(f'the id {json.dumps(others[0])} is not text; quote each id, as in "{people[0]}"')
+    return [_split([*map(clean, train)], [*map(clean, test)], people) for train, test in halves]
 
 
 def _split(train: list[str], test: list[str], people: list[str]) -> Split:
     known = set(people)
     for half in (train, test):
-        if unknown := [person for person in half if not (isinstance(person, str) and person in known)]:
+        if unknown := [person for person in half if person not in known]:
             raise ReidError(f"no person {unknown[0]!r} is in both cameras; use ids such as {people[0]!r}")
         if repeated := [person for person, times in Counter(half).items() if times > 1]:
             raise ReidError(f"person {repeated[0]!r} is twice in one half of a split; list each once")

@@ -31,6 +31,8 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     cure = "write it as `grid: {NAME: [V1, V2]}` and `parameters: {NAME: VALUE}`"
     try:
         config = yaml.load(path.read_bytes(), TextLoader)
+    except yaml.reader.ReaderError as error:
+        raise ReidError(f"{path} is not UTF-8 text, or has a control character; save it as UTF-8") from error
     except yaml.YAMLError as error:
         raise ReidError(f"cannot read {path} ({' '.join(str(error).split())}); {cure}") from error
     if not isinstance(config, dict):
