@@ -96,9 +96,10 @@ def lines(
     ax = ax or panels()[1]
     for position, (label, rows) in enumerate(table.groupby(by, sort=False) if by else [("", table)]):
         look, rows = style(label, position), rows.sort_values(x)
-        ax.plot(rows[x], rows[y], label=plain(label), markevery=max(1, len(rows) // 8), **look)
+        across = rows[x].map(lambda value: plain(value) if isinstance(value, str) else value)
+        ax.plot(across, rows[y], label=_entry(label), markevery=max(1, len(rows) // 8), **look)
         if "low" in rows:
-            ax.fill_between(rows[x], rows["low"], rows["high"], color=look["color"], alpha=0.15, linewidth=0)
+            ax.fill_between(across, rows["low"], rows["high"], color=look["color"], alpha=0.15, linewidth=0)
     if pd.api.types.is_integer_dtype(table[x]) and ax.get_xscale() == "linear":
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     if by:
@@ -156,7 +157,7 @@ def intervals(
         shift = 0.5 * ((position + 0.5) / len(groups) - 0.5) if by else 0
         look, heights = style(label, position), np.array([places[name] for name in rows[y]]) + shift
         ax.hlines(heights, rows["low"], rows["high"], color=look["color"])
-        ax.plot(rows["mean"], heights, look["marker"], color=look["color"], markersize=5, label=plain(label))
+        ax.plot(rows["mean"], heights, look["marker"], color=look["color"], markersize=5, label=_entry(label))
     if reference is not None:
         ax.axvline(reference, color=".3", linewidth=0.8)
     if by:
@@ -193,3 +194,8 @@ def source(settings: Mapping[str, Any]) -> str:
 def plain(label: object) -> str:
     """A label from the data, which Matplotlib must not read as mathematics."""
     return re.sub(r"(?<!\\)\$", r"\\$", str(label))
+
+
+def _entry(label: object) -> str:
+    """A label for a legend, which would leave out one that starts with an underscore."""
+    return re.sub("^_", "\N{ZERO WIDTH SPACE}_", plain(label))

@@ -144,5 +144,17 @@ def test_a_data_sets_name_is_not_read_as_mathematics():
     assert title == plots.plain(title) == r"a\$\x\$ (measured)"
 
 
+def test_names_reach_ticks_and_legends_as_text():
+    table = TABLE.assign(method=["_a", "_a", r"$\x$"], rank=["$a$", r"$\x$", "b"])
+    figure, axes = plots.panels(2)
+    plots.lines(table, "rank", ax=axes[0])
+    plots.intervals(table, "rank", "method", axes[1])
+    figure.draw_without_rendering()
+    plt.close(figure)
+    assert [text.get_text() for text in axes[0].get_xticklabels()] == [r"\$\x\$", r"\$a\$", "b"]
+    for ax in axes:
+        assert [text.get_text() for text in ax.get_legend().texts] == ["\u200b_a", r"\$\x\$"]
+
+
 def test_a_folder_named_like_a_benchmark_is_not_recorded_as_it(tmp_path):
     assert output.portable(str(tmp_path / "viper")) == "./viper"

@@ -1,3 +1,4 @@
+import pandas as pd
 from nbformat import v4
 
 from reidlib.workflow.refresh import WIDGET
@@ -16,3 +17,9 @@ def test_a_page_has_no_dead_link_no_dead_widget_and_no_broken_formula():
     assert "still here" in page
     assert not any(part in page for part in (WIDGET, "IntSlider", "html-manager"))
     assert "automatic: false" in page and "automatic: true" not in page
+
+
+def test_a_name_in_a_table_is_neither_markup_nor_a_formula():
+    table = v4.new_output("display_data", {"text/html": pd.DataFrame({"camera": ["<i>$a$"]})._repr_html_()})
+    page = as_page(v4.new_notebook(cells=[v4.new_code_cell(outputs=[table])]), "00_c", [])
+    assert "&lt;i&gt;$a$" in page.partition('class="dataframe tex2jax_ignore"')[2].partition("</table>")[0]

@@ -58,6 +58,7 @@ def as_page(notebook: nbformat.NotebookNode, name: str, pages: Sequence[str]) ->
     exporter = HTMLExporter(exclude_input_prompt=True, exclude_output_prompt=True)
     exporter.log.setLevel("ERROR")  # it warns of every plot that has no alternative text
     page, _ = exporter.from_notebook_node(notebook, {"metadata": {"name": name}})
+    page = page.replace('class="dataframe"', 'class="dataframe tex2jax_ignore"')  # a name is no formula
     return page.replace("automatic: true", "automatic: false", 1)  # MathJax's line breaks tear tables apart
 
 
