@@ -50,7 +50,6 @@ def run(notebook: str, assignments: tuple[str, ...], out: Path | None) -> None:
     from reidlib.workflow.parameters import parse_assignments
     from reidlib.workflow.runner import run_notebook
 
-    out = out or Path("results", Path(notebook).stem)
     click.echo(run_notebook(notebook, parse_assignments(assignments), out))
 
 
@@ -134,6 +133,7 @@ def fit(
 ) -> None:
     """Train a method on all of a data set's people, and save it for `reidlib search`."""
     from reidlib.data import load
+    from reidlib.evaluation.screening import screen
     from reidlib.search.model import Model
     from reidlib.search.model_file import check_model_path
 
@@ -144,6 +144,8 @@ def fit(
         )
     model = Model.fit(loaded, _matcher(method, assignments), features, cameras=cameras)
     model.save(path)
+    for note in screen(loaded, tuple(model.trained_on["cameras"])).notes:
+        click.echo(note, err=True)
     click.echo("{}: {} with {features}, from {people} people".format(path, method, **model.trained_on))
 
 

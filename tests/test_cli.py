@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from toys import SAVE, toy
 
 from reidlib import __version__
 from reidlib.cli import main
@@ -140,3 +141,9 @@ def test_a_container_setting_is_not_taken_for_its_element():
     check_settings(method, {"sizes": [1, 2], "pair": (0.1, 1), "limit": np.int64(3)})
     with pytest.raises(ReidError, match="limit must be a whole number or none"):
         check_settings(method, {"limit": [1]})
+
+
+def test_output_dir_alone_names_the_folder(reidlib, tmp_path):
+    toy(tmp_path / "toy.ipynb", SAVE)
+    assert reidlib("run toy.ipynb -p output_dir=mine")[0] == 0
+    assert (tmp_path / "mine/results.csv").is_file() and not (tmp_path / "results").exists()

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
+from scipy import sparse
 from scipy.io import savemat
 
 from reidlib.cli import cli
@@ -19,6 +20,7 @@ from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.evaluation.record import as_text, record_evaluation
 from reidlib.methods import Euclidean
+from reidlib.workflow.folder import publish
 from reidlib.workflow.reproduce import NEED_PICTURES, NEED_VIDEOS, default_folder, unsuited
 
 PEOPLE = ["007", "7", "NA", "Zoë", "a,b"]
@@ -161,6 +163,40 @@ def test_mars_names_form_tracklets(tmp_path):
     assert (len(experiment.probes), len(experiment.videos)) == (8, 10)
 
 
+@pytest.mark.parametrize("name", ["000{}_c{}s1_1_00.jpg", "000{}C{}T0001F001.jpg"])
+def test_one_benchmark_name_in_two_folders_is_not_merged(tmp_path, name):
+    pictures(
+        tmp_path, [f"{d}/{name.format(p, c)}" for d in ("detected", "labeled") for p in "1234" for c in "12"]
+    )
+    with pytest.raises(ReidError, match=r"both detected.0001.* and labeled.0001"):
+        load(tmp_path)
+
+
+def test_results_inside_the_data_are_not_data(tmp_path):
+    root = pictures(tmp_path / "stills", [f"{c}/{p}.png" for c in "ab" for p in PEOPLE])
+    before = layout(load(root))
+    (root / "results/toy").mkdir(parents=True)
+    publish(pictures(tmp_path / "run", ["cmc.png", "leads.png"]), root / "results/toy")
+    assert layout(load(root)) == before and "'results/toy'" in load(root).notes[0]
+
+
+def test_dead_links_are_listed_with_the_other_problems(tree):
+    for name in ("cam2/7/frame3.png", "cam10/gone", "cam2/.#lock"):
+        (tree / name).symlink_to("nowhere")
+    (tree / "cam2/NA/frame2.PNG").write_bytes(b"")
+    problems = check(load(tree, strict=False)).problems
+    for part, problem in zip(["frame3.png leads", "gone leads", "cannot read"], problems, strict=True):
+        assert part in problem
+    with pytest.raises(ReidError, match=r"leads nowhere.*all 2 faults"):
+        load(tree)
+
+
+def test_a_fit_counts_what_it_leaves_out(tree, tmp_path):
+    pictures(tree, ["cam2/alone/1.png"])
+    options = ["--dataset", str(tree), "--model", str(tmp_path / "m"), "--method", "euclidean"]
+    assert "not seen by both cameras: 1 ('alone')" in CliRunner().invoke(cli, ["fit", *options]).stderr
+
+
 def test_a_copy_in_another_format_is_no_probe(tree):
     Image.open(tree / "cam10/7/frame2.PNG").save(tree / "cam2/7/frame5.bmp")
     pictures(tree, ["cam2/alone/1.png"])
@@ -207,7 +243,9 @@ FEATURES = np.eye(8, 9)[IDS - 1] + np.random.default_rng(0).normal(0, 0.01, (32,
 ARRAYS = {"features": FEATURES, "ids": IDS, "cameras": CAMERAS}
 
 
-@pytest.mark.parametrize("ids", [IDS * 1.0, IDS.astype(str), IDS.astype(str).astype(object)])
+@pytest.mark.parametrize(
+    "ids", [IDS * 1.0, sparse.csc_array([IDS * 1.0]), IDS.astype(str), IDS.astype(str).astype(object)]
+)
 def test_matlab_columns_give_the_same_data_as_numpy_rows(tmp_path, ids):
     np.savez(tmp_path / "f.npz", **ARRAYS)
     savemat(tmp_path / "f.mat", {"X": FEATURES.T, "labels": ids, "cams": CAMERAS * 1.0})
