@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from test_dinov2 import deep, save_tiny_model
 
 from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
@@ -157,3 +158,13 @@ def test_other_files_are_neither_read_nor_replaced(tmp_path):
             with pytest.raises(ReidError, match="not a reidlib model"):
                 action(other)
         assert other.read_bytes() == before
+
+
+@deep
+def test_a_model_with_dinov2_opens_until_its_weights_change(tmp_path):
+    model = Model.fit(DATASET, "euclidean", f"dinov2:{save_tiny_model(tmp_path / 'network')}")
+    model.save(path := tmp_path / "a.model")
+    np.testing.assert_array_equal(distances(Model.load(path)), distances(model))
+    save_tiny_model(tmp_path / "network", seed=1)
+    with pytest.raises(ReidError, match="have changed; restore them"):
+        Model.load(path)
