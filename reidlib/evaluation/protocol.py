@@ -2,8 +2,8 @@
 
 import hashlib
 import zlib
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,10 +16,13 @@ from reidlib.data.labels import counted
 from reidlib.errors import ReidError
 from reidlib.evaluation.ready_made import Given, GivenFootage
 from reidlib.evaluation.screening import screen
+from reidlib.evaluation.shelf import Shelf
 from reidlib.evaluation.splits import make_splits
 from reidlib.evaluation.views import choose_views, distractors
 from reidlib.features import STFV3D, WHOS, Descriptor, DINOv2, Footage, feature_names, make_descriptors
+from reidlib.features.stfv3d import WIDTH
 from reidlib.methods import Samples
+from reidlib.methods.streamed import stream
 from reidlib.parallel import parallel_map
 
 
@@ -84,8 +87,10 @@ class Experiment:
         named = {person for split in self.splits for person in split.train + split.test}
         absent = [person for person in usable.people(self.cameras) if person not in named]
         self.notes = usable.notes + counted("left out, people who are in no split", absent)
-        self._stills: list[list[list[np.ndarray]]] = []
-        self._galleries: dict[str, list[list[np.ndarray]]] = {}
+        self._described: dict[str, Shelf] = {}  # the probes' "stills", and each kind of the videos' rows
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_described": {}}
 
     def _open(self, usable: Dataset, names: set[str]) -> list[Footage]:
         tracklets = [tracklet for tracklet in usable.tracklets if tracklet.name in names]
@@ -137,53 +142,61 @@ class Experiment:
 
     def trial(self, index: int, video_rows: str = "cycles") -> Trial:
         """The samples of one split, with a row for each of a video's "cycles" or "frames", or the "whole"."""
-        gallery, probe, split = self._gallery(index, video_rows), self._probe(index), self.splits[index]
-        test = probe.of(split.test), gallery.of(split.test + self.distractors)
-        return Trial((probe.of(split.train), gallery.of(split.train)), test)
+        gallery, split = self._gallery(index, video_rows), self.splits[index]
+        test = self._probe(index, split.test), gallery(split.test + self.distractors)
+        return Trial((self._probe(index, split.train), gallery(split.train)), test)
 
     def training(self, index: int, video_rows: str = "cycles") -> tuple[Samples, Samples]:
         """The training half of `trial`, which is all there is with `splits=None`."""
         people = self.splits[index].train
-        return self._probe(index).of(people), self._gallery(index, video_rows).of(people)
+        return self._probe(index, people), self._gallery(index, video_rows)(people)
 
     def row_kind(self, video_rows: str) -> str:
         """What a row is when a method asks for `video_rows`. A still is always whole."""
         return "whole" if self.dataset.stills and video_rows in ("cycles", "frames") else video_rows
 
-    def _probe(self, index: int) -> Samples:
-        def describe(footage: Footage) -> list[list[np.ndarray]]:
-            """Each split's row under each descriptor. Splits that draw the same frame share its memory."""
-            frames, order = np.unique(self.probe_frames(footage.tracklet), return_inverse=True)
-            spans = [range(i, i + 1) for i in frames.tolist()]
-            described = [footage.describe(descriptor, spans) for descriptor in self.descriptors]
-            return [[rows[i : i + 1] for rows in described] for i in order]
+    def _probe(self, index: int, people: Sequence[str]) -> Samples:
+        def describe(footage: Footage) -> np.ndarray:
+            """A row for each frame that some split draws."""
+            spans = [range(i, i + 1) for i in np.unique(self.probe_frames(footage.tracklet)).tolist()]
+            return np.hstack([footage.describe(descriptor, spans) for descriptor in self.descriptors])
 
-        self._stills = self._stills or parallel_map(describe, self.probes, "describing images")
-        parts = [still[index] for still in self._stills]
-        return _samples(self.probes, parts, _blocks(self.descriptors), self._chosen[index][0])
+        if "stills" not in self._described:
+            self._described["stills"] = Shelf(describe, self.probes, "describing images")
+            self._drawn = [
+                np.unique(self.probe_frames(f.tracklet), return_inverse=True)[1] for f in self.probes
+            ]
+        shelf = self._described["stills"]
+        places = [rows[drawn[[index]]] for rows, drawn in zip(shelf.places, self._drawn, strict=True)]
+        return _samples(
+            self.probes, [(shelf, places)], _blocks(self.descriptors), self._chosen[index][0], people
+        )
 
-    def _gallery(self, index: int, rows: str) -> Samples:
-        def describe(video: Footage) -> list[np.ndarray]:
+    def _gallery(self, index: int, rows: str) -> Callable[[Sequence[str]], Samples]:
+        """The function from people to their gallery samples in one split."""
+
+        def describe(video: Footage) -> np.ndarray:
             spans = video.spans(rows)
-            return [video.describe(descriptor, spans) for descriptor in self.video_descriptors]
+            return np.hstack([video.describe(descriptor, spans) for descriptor in self.video_descriptors])
+
+        def encode(video: Footage) -> np.ndarray:
+            cycles = models[index].encode(video, models)  # the other splits' rows wait in the cache
+            return cycles if rows == "cycles" else cycles.mean(axis=0, keepdims=True)
 
         if self.uses_stfv3d and rows == "frames":
             raise ReidError("this method needs a row for each frame, and stfv3d has none; leave stfv3d out")
-        rows = self.row_kind(rows)
-        if rows not in self._galleries:
-            self._galleries[rows] = parallel_map(describe, self.videos, "describing the gallery")
-        parts, blocks = self._galleries[rows], _blocks(self.video_descriptors)
+        rows, parts, blocks = self.row_kind(rows), [], _blocks(self.video_descriptors)
+        if self.video_descriptors:
+            if rows not in self._described:
+                self._described[rows] = Shelf(describe, self.videos, "describing the gallery")
+            parts.append(self._described[rows])
         if self.uses_stfv3d:
-            encoded = self._encode(index, rows)
-            parts = [[*others, last] for others, last in zip(parts, encoded, strict=True)]
-            blocks += (encoded[0].shape[1],)
-        return _samples(self.videos, parts, blocks, self._chosen[index][1])
-
-    def _encode(self, index: int, rows: str) -> list[np.ndarray]:
-        """Each video's STFV3D in one split. The other splits' rows wait on disk, not in memory."""
-        models = self.stfv3d_models
-        encoded = parallel_map(lambda v: models[index].encode(v, models), self.videos, "encoding videos")
-        return encoded if rows == "cycles" else [cycles.mean(axis=0, keepdims=True) for cycles in encoded]
+            models = self.stfv3d_models
+            parts.append(Shelf(encode, self.videos, "encoding videos"))
+            blocks += (WIDTH,)
+        return partial(
+            _samples, self.videos, [(part, part.places) for part in parts], blocks, self._chosen[index][1]
+        )
 
 
 def _splits(
@@ -201,13 +214,31 @@ def _blocks(descriptors: list[Descriptor]) -> tuple[int, ...]:
 
 
 def _samples(
-    footage: list[Footage], parts: list[list[np.ndarray]], blocks: tuple[int, ...], names: set[str]
+    footage: list[Footage],
+    parts: list[tuple[Shelf, list[np.ndarray]]],
+    blocks: tuple[int, ...],
+    names: set[str],
+    people: Sequence[str],
 ) -> Samples:
-    """Stack `parts[i][j]`, the rows that descriptor j gives to tracklet i, for the tracklets in `names`."""
-    kept = [i for i, f in enumerate(footage) if f.tracklet.name in names]
-    items = np.repeat(kept, [len(parts[i][0]) for i in kept])
-    people = np.array([f.tracklet.person for f in footage])[items]
-    return Samples(np.block([parts[i] for i in kept]), people, items, blocks)
+    """The rows of `parts` side by side, for the tracklets in `names` that show one of `people`.
+
+    A part is a shelf and each tracklet's places on it. A single row repeats beside several.
+    """
+    wanted = set(people)
+    kept = [i for i, f in enumerate(footage) if f.tracklet.name in names and f.tracklet.person in wanted]
+    if not kept:
+        raise ReidError("this split has no test people; use `training`, or ask for splits")
+    sizes = [len(places) for places in parts[0][1]]
+    items = np.repeat(kept, [sizes[i] for i in kept])
+    columns = [
+        (shelf, np.concatenate([np.resize(places[i], sizes[i]) for i in kept])) for shelf, places in parts
+    ]
+
+    def read(rows: np.ndarray) -> np.ndarray:
+        first, *others = (shelf.get(places[rows]) for shelf, places in columns)
+        return np.hstack([first, *others]) if others else first
+
+    return stream(read, np.array([f.tracklet.person for f in footage])[items], items, blocks)
 
 
 def camera_pair(cameras: str | Sequence[str]) -> tuple[str, str]:

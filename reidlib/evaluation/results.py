@@ -6,7 +6,8 @@ known for these people, and understates the spread on new ones.
 """
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby, product
 from typing import Any
 
 import joblib
@@ -18,8 +19,9 @@ from sklearn.base import clone
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation.protocol import Experiment, Trial
 from reidlib.evaluation.ranking import score_ranking
-from reidlib.evaluation.tuning import Tuned
+from reidlib.evaluation.tuning import Tuned, shares_work
 from reidlib.methods import Matcher
+from reidlib.methods.sharing import sharing
 from reidlib.parallel import parallel_map, progress
 
 RANKS = [f"rank{k}" for k in range(1, 51)]
@@ -39,19 +41,35 @@ def score_trial(method: Matcher | Tuned, trial: Trial) -> dict[str, Any]:
 
 
 def evaluate(experiment: Experiment, methods: Mapping[str, Matcher | Tuned]) -> pd.DataFrame:
-    """Score each named method on every split. `bounded` is False where a fit's objective had no minimum."""
+    """Score each named method on every split. `bounded` is False where a fit's objective had no minimum.
+
+    Neighbours of one class share the work that they have in common, which only the first's `seconds` count.
+    """
     if not methods:
         raise ReidError("there is no method to evaluate; name at least one")
-    n, together = len(experiment.splits), -(-joblib.cpu_count() // len(methods))
-    rows = []
-    for first in progress(range(0, n, together), "splits"):  # hold only enough splits to fill the cores
-        indices = range(first, min(first + together, n))
-        kinds = {method.video_rows for method in methods.values()}
-        trials = {(i, kind): experiment.trial(i, kind) for i in indices for kind in kinds}
-        jobs = {(name, i): (m, trials[i, m.video_rows]) for i in indices for name, m in methods.items()}
-        scored = parallel_map(lambda job: score_trial(*job), jobs.values(), "fitting")
-        rows += [{"method": name, "split": i} | row for (name, i), row in zip(jobs, scored, strict=True)]
+    n, cores, rows = len(experiment.splits), joblib.cpu_count(), []
+    kinds = {method.video_rows for method in methods.values()}
+    for first in progress(range(0, n, cores), "splits"):  # hold only enough splits to fill the cores
+        indices = range(first, min(first + cores, n))
+        trials = [{kind: experiment.trial(i, kind) for kind in kinds} for i in indices]
+        jobs = product(trials, _families([*methods.values()], cores // len(indices)))
+        scored = chain.from_iterable(parallel_map(lambda job: _score_family(*job), jobs, "fitting"))
+        labels = ({"method": name, "split": i} for i in indices for name in methods)
+        rows += [label | row for label, row in zip(labels, scored, strict=True)]
     return pd.DataFrame(rows)
+
+
+def _families(methods: list[Matcher | Tuned], cores: int) -> Iterator[list[Matcher | Tuned]]:
+    """The methods in order, in runs that can share work. A run is cut so that each core gets a part."""
+    for _, run in groupby(methods, lambda method: type(method) if shares_work(method) else id(method)):
+        family = list(run)
+        size = -(-len(family) // cores)
+        yield from (family[start : start + size] for start in range(0, len(family), size))
+
+
+def _score_family(trials: dict[str, Trial], family: list[Matcher | Tuned]) -> list[dict[str, Any]]:
+    with sharing(len(family) > 1 and shares_work(family[0])):
+        return [score_trial(method, trials[method.video_rows]) for method in family]
 
 
 def summarise(

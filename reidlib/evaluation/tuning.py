@@ -1,5 +1,6 @@
 """Choose a method's settings by cross-validation over the training people."""
 
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +10,11 @@ from sklearn.model_selection import ParameterGrid
 
 from reidlib.errors import ReidError
 from reidlib.evaluation.ranking import score_ranking
+from reidlib.methods import METHODS
 from reidlib.methods.base import Grid, Matcher, require
-from reidlib.methods.folds import Sides, person_folds
+from reidlib.methods.folds import ENOUGH, Sides, person_folds
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import sharing
 
 
 class Tuned(BaseEstimator):
@@ -20,15 +23,23 @@ class Tuned(BaseEstimator):
     Without a `grid` it takes the method's own, less any setting that was changed from its default. The best
     has the highest mAP, which is steadier than rank 1 on a small fold; a tie goes to the settings as given.
     A candidate that the method refuses, such as an unbounded PHDL, is left out.
+
+    The folds end once `enough` people have been held out; None runs them all, however many people there are.
     """
 
     def __init__(
-        self, method: Matcher, grid: Grid | None = None, folds: int = 5, random_state: int = 0
+        self,
+        method: Matcher,
+        grid: Grid | None = None,
+        folds: int = 5,
+        random_state: int = 0,
+        enough: int | None = ENOUGH,
     ) -> None:
         self.method = method
         self.grid = grid
         self.folds = folds
         self.random_state = random_state
+        self.enough = enough
 
     @property
     def video_rows(self) -> str:
@@ -54,10 +65,8 @@ class Tuned(BaseEstimator):
         candidates = self.candidates()
         scores = np.full(len(candidates), np.nan)
         if len(candidates) > 1:
-            folds = person_folds(probe, gallery, self.folds, self.random_state)
-            scores = np.mean(
-                [[self._score(changes, *fold) for changes in candidates] for fold in folds], axis=0
-            )
+            folds = person_folds(probe, gallery, self.folds, self.random_state, self.enough)
+            scores = np.mean([self._scores(candidates, *fold) for fold in folds], axis=0)
         self.trials_ = pd.DataFrame({"changes": candidates, "map": scores})
         self.chosen_ = candidates[np.nan_to_num(scores).round(9).argmax()]
         self.best_ = clone(self.method).set_params(**self.chosen_).fit(probe, gallery)
@@ -67,9 +76,20 @@ class Tuned(BaseEstimator):
         require(hasattr(self, "best_"), "this Tuned has not been fitted; call fit(probe, gallery) first")
         return self.best_.distances(probe, gallery)
 
-    def _score(self, changes: dict[str, Any], fitting: Sides, held: Sides) -> float:
-        try:
-            distances = clone(self.method).set_params(**changes).fit(*fitting).distances(*held)
-        except ReidError:
-            return np.nan
-        return 100 * score_ranking(distances, held[0].item_people, held[1].item_people).map
+    def _scores(self, candidates: list[dict[str, Any]], fitting: Sides, held: Sides) -> np.ndarray:
+        """Each candidate's mAP on one fold. Those that are alike are fitted in a row, to share their work."""
+        settings = [self.method.get_params() | changes for changes in candidates]
+        scores = np.full(len(candidates), np.nan)
+        with sharing(shares_work(self.method)):
+            for i in sorted(
+                range(len(scores)), key=lambda i: repr((settings[i].get("scaling"), settings[i]))
+            ):
+                with suppress(ReidError):
+                    distances = clone(self.method).set_params(**candidates[i]).fit(*fitting).distances(*held)
+                    scores[i] = 100 * score_ranking(distances, held[0].item_people, held[1].item_people).map
+        return scores
+
+
+def shares_work(method: Matcher | Tuned) -> bool:
+    """Whether a method is known to leave its samples unchanged, so that other fits may use them too."""
+    return type(method) in METHODS.values()

@@ -9,8 +9,8 @@ from sklearn.base import BaseEstimator
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.limits import require_usable
-from reidlib.methods.linalg import normalise_rows
 from reidlib.methods.samples import Samples
+from reidlib.methods.scaling import anonymous, mean_row, scaled
 from reidlib.settings import check_settings
 
 Grid = Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]]  # as scikit-learn's ParameterGrid
@@ -56,7 +56,7 @@ class Matcher(BaseEstimator, ABC):
                 f"{sum(probe.blocks)} features and the gallery {sum(gallery.blocks)}; use one, or use PHDL"
             )
         for name, side in (("probe", probe), ("gallery", gallery)):
-            if (side.features[0] == side.features[-1]).all() and not np.ptp(side.features, axis=0).any():
+            if _all_equal(side):
                 raise ReidError(f"every training {name} sample is the same; check the feature extraction")
         self.probe_blocks_, self.gallery_blocks_ = np.array(probe.blocks), np.array(gallery.blocks)
         self.probe_mean_, self.gallery_mean_ = self._means(probe, gallery)
@@ -74,8 +74,7 @@ class Matcher(BaseEstimator, ABC):
         if not hasattr(self, "probe_mean_"):
             raise ReidError(f"this {type(self).__name__} has not been fitted; call fit(probe, gallery) first")
         _require_samples(probe, gallery)
-        anonymous = (Samples(side.features, items=side.items) for side in (probe, gallery))
-        distances = self._distances(*self.scale(*anonymous))
+        distances = self._distances(*self.scale(anonymous(probe), anonymous(gallery)))
         require(np.isfinite(distances).all(), f"{type(self).__name__}'s distances overflowed; {UNSTABLE}")
         return distances
 
@@ -88,23 +87,22 @@ class Matcher(BaseEstimator, ABC):
 
     def _means(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndarray]:
         choose("scaling", self.scaling, dict.fromkeys(("view", "pooled", "none")))
-        a, b = (side.features.mean(axis=0, dtype=float) for side in (probe, gallery))
+        a, b = mean_row(probe), mean_row(gallery)
         if self.scaling == "pooled":
             require(a.shape == b.shape, "scaling='pooled' needs the same descriptor on both sides")
             a = b = (a + b) / 2
         return (0 * a, 0 * b) if self.scaling == "none" else (a, b)
 
     def _scale(self, name: str, side: Samples, mean: np.ndarray, blocks: np.ndarray) -> Samples:
-        if side.features.shape[1] != len(mean):
+        if side.width != len(mean):
             raise ReidError(
-                f"the {name} has {side.features.shape[1]} features but the model was fitted on {len(mean)}; "
+                f"the {name} has {side.width} features but the model was fitted on {len(mean)}; "
                 "use the same descriptors for both"
             )
-        scaled = side.with_features(side.features - mean, tuple(blocks.tolist()))
-        if self.scaling != "none":
-            for block in scaled.split_blocks():
-                normalise_rows(block, length=len(blocks) ** -0.5)
-        return scaled
+        return self._scaled(name, side, mean, tuple(blocks.tolist()))
+
+    def _scaled(self, name: str, side: Samples, mean: np.ndarray, blocks: tuple[int, ...]) -> Samples:
+        return scaled(side, mean, blocks, "none" if self.scaling == "none" else "length")
 
     @abstractmethod
     def _fit(self, probe: Samples, gallery: Samples) -> None: ...
@@ -122,4 +120,9 @@ def require(condition: object, message: str) -> None:
 def _require_samples(probe: Samples, gallery: Samples) -> None:
     for name, side in (("probe", probe), ("gallery", gallery)):
         require(isinstance(side, Samples), f"the {name} must be Samples(features, people), not a bare array")
-        require_usable(name, side.features)
+        require_usable(name, side)
+
+
+def _all_equal(side: Samples) -> bool:
+    first = next(side.batches())[0]
+    return all((X[-1] == first).all() and (first == X).all() for X in side.batches())

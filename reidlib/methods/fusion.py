@@ -61,18 +61,17 @@ class Fusion(Matcher):
         require(self.ridge >= 1e-6, f"ridge must be at least 1e-6, not {self.ridge}")
         require(0 <= self.hubness <= 1, f"hubness must lie between 0 and 1, not {self.hubness}")
         probe, gallery = few_rows(probe, gallery)
-        X, Y = (normalise_rows(side.features) for side in (probe, gallery))
-        self.rows_ = np.vstack([X, Y], dtype=np.float32)
-        self.in_gallery_ = np.arange(len(self.rows_)) >= len(X)
-        cross, people = X @ Y.T, np.r_[probe.row_people, gallery.row_people]
-        gram = np.block([[X @ X.T, cross], [cross.T, Y @ Y.T]])
+        rows = normalise_rows(np.vstack([probe.features, gallery.features]))
+        self.rows_, self.in_gallery_ = rows.astype(np.float32), np.arange(len(rows)) >= len(probe.items)
+        gram, people = rows @ rows.T, np.r_[probe.row_people, gallery.row_people]
+        del rows
         self.coupling_, self.residual_ = self._choose(gram, people, probe, gallery)
         K = _couple(gram, self.in_gallery_, self.coupling_)
         (self.metric_,) = metrics(K, people, self.ridge, [self.residual_])
         self.cohort_ = K[~self.in_gallery_]
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        X, Y = (normalise_rows(s.means() if len(s) < len(s.items) else s.features) for s in (probe, gallery))
+        X, Y = normalise_rows(probe.means()), normalise_rows(gallery.means())
         batches = np.split(self.rows_, range(BATCH, len(self.rows_), BATCH))
         a, b = (np.hstack([Z @ rows.T for rows in batches]) for Z in (X, Y))
         direct = self.coupling_ * np.vstack([X @ Y.T, b[:, ~self.in_gallery_].T])

@@ -32,7 +32,7 @@ class ISR(Matcher):
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         require_room(len(gallery.features), len(gallery.features), "keep fewer gallery samples, or use xqda")
-        Y, D = normalise_rows(probe.features), normalise_rows(gallery.features)
+        Y, D = (normalise_rows(side.features.copy()) for side in (probe, gallery))
         ranker = Ranker(D @ D.T, gallery, self.lam)
         distances = np.full((len(probe), len(gallery)), np.inf)
         np.minimum.at(distances, probe.items, [ranker.rank(cosines) for cosines in Y @ D.T])

@@ -15,6 +15,8 @@ from reidlib.methods.base import Matcher, require
 from reidlib.methods.limits import MAX_SAMPLES
 from reidlib.methods.linalg import squared_norms
 from reidlib.methods.samples import Samples
+from reidlib.methods.scaling import scaled
+from reidlib.methods.sharing import shared
 
 MAX_ROWS = 2000  # beyond this many training rows, each video stands as its mean
 
@@ -33,6 +35,7 @@ KERNELS = {
 }
 
 
+@shared(kept=2)
 def training_kernel(kernel: str, X: np.ndarray, width: float | None = None) -> tuple[np.ndarray, float]:
     """The kernel among training rows, and its width: by default the mean d between two different rows."""
     kind = choose("kernel", kernel, KERNELS)
@@ -45,6 +48,7 @@ def training_kernel(kernel: str, X: np.ndarray, width: float | None = None) -> t
     return (_radial(kind, K, X, X, width) if kind.radial else K), float(width)
 
 
+@shared(kept=2)
 def kernel_matrix(kernel: str, X: np.ndarray, Y: np.ndarray, width: float) -> np.ndarray:
     """k(x, y) for every row x of X and y of Y. Only the two RBF kernels read `width`."""
     kind = choose("kernel", kernel, KERNELS)
@@ -61,9 +65,10 @@ def require_few_samples(count: int) -> None:
     )
 
 
+@shared()
 def few_rows(probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
     """The training rows of a kernel method, whose time grows with the cube of their number."""
-    if len(probe.features) + len(gallery.features) > MAX_ROWS:
+    if len(probe.items) + len(gallery.items) > MAX_ROWS:
         require_few_samples(len(probe) + len(gallery))
         probe, gallery = (Samples(s.means(), s.item_people, blocks=s.blocks) for s in (probe, gallery))
     return probe, gallery
@@ -81,16 +86,12 @@ class KernelMatcher(Matcher):
             probe, gallery = few_rows(probe, gallery)
         return super().fit(probe, gallery)
 
-    def _scale(self, name: str, side: Samples, mean: np.ndarray, blocks: np.ndarray) -> Samples:
+    def _scaled(self, name: str, side: Samples, mean: np.ndarray, blocks: tuple[int, ...]) -> Samples:
         if not choose("kernel", self.kernel, KERNELS).histograms:
-            return super()._scale(name, side, mean, blocks)
-        _require_histograms(side.features, f"the {name} features")
-        scaled = super()._scale(name, side, 0 * mean, blocks)
-        if self.scaling != "none":
-            for block in scaled.split_blocks():
-                sums = block.sum(axis=1, keepdims=True)
-                block /= len(blocks) * np.where(sums > 0, sums, 1)
-        return scaled
+            return super()._scaled(name, side, mean, blocks)
+        for rows in side.batches():
+            _require_histograms(rows, f"the {name} features")
+        return scaled(side, 0 * mean, blocks, "none" if self.scaling == "none" else "sum")
 
 
 def _require_histograms(X: np.ndarray, what: str) -> None:

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.linalg import positive_eigh, principal_axes
+from reidlib.methods.linalg import joint_axes, positive_eigh
 from reidlib.methods.pairs import metric_distances, pair_scatters
 from reidlib.methods.samples import Samples
 
@@ -33,7 +33,7 @@ class KISSME(Matcher):
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
         require(self.ridge >= 0, f"ridge must be at least 0, not {self.ridge}")
-        _, self.axes_ = principal_axes(np.vstack([probe.features, gallery.features]), self.n_components)
+        _, self.axes_ = joint_axes(probe, gallery, self.n_components)
         S1, S0 = pair_scatters(*(side.with_features(side.features @ self.axes_) for side in (probe, gallery)))
         ridge = self.ridge * S0.diagonal().mean() * np.eye(len(S0))
         self.metric_ = kiss_metric(S1 + ridge, S0 + ridge, self.psd)

@@ -10,6 +10,7 @@ from reidlib.methods.base import require
 from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kernel
 from reidlib.methods.linalg import mean_distances
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 
 class KLFDA(KernelMatcher):
@@ -46,11 +47,9 @@ class KLFDA(KernelMatcher):
         require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
         require(self.n_neighbours >= 1, f"n_neighbours must be at least 1, not {self.n_neighbours}")
         require(0 < self.shrinkage <= 1, f"shrinkage must be above 0 and at most 1, not {self.shrinkage}")
-        self.samples_ = np.vstack([probe.features, gallery.features])
-        people = np.r_[probe.row_people, gallery.row_people]
-        K, self.width_ = training_kernel(self.kernel, self.samples_, self.width)
-        within, between = local_scatters(K, people, self.n_neighbours)
-        n = len(K)
+        found = _scatters(probe, gallery, self.kernel, self.width, self.n_neighbours)
+        self.samples_, self.width_, within, between = found
+        n = len(within)
         size = max(np.trace(within), 1e-6 * np.trace(between)) / n  # a person's samples may all be equal
         within = (1 - self.shrinkage) * within + self.shrinkage * size * np.eye(n)
         values, vectors = eigh(between, within, subset_by_index=(max(0, n - self.n_components), n - 1))
@@ -62,6 +61,16 @@ class KLFDA(KernelMatcher):
     def _embed(self, side: Samples) -> Samples:
         K = kernel_matrix(self.kernel, side.features, self.samples_, self.width_)
         return side.with_features(K @ self.directions_)
+
+
+@shared()
+def _scatters(
+    probe: Samples, gallery: Samples, kernel: str, width: float | None, n_neighbours: int
+) -> tuple[np.ndarray, float, np.ndarray, np.ndarray]:
+    """The training rows, the kernel's width, and `local_scatters`."""
+    rows, people = np.vstack([probe.features, gallery.features]), np.r_[probe.row_people, gallery.row_people]
+    K, width = training_kernel(kernel, rows, width)
+    return rows, width, *local_scatters(K, people, n_neighbours)
 
 
 def local_scatters(K: np.ndarray, people: np.ndarray, n_neighbours: int) -> tuple[np.ndarray, np.ndarray]:

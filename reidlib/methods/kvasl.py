@@ -79,7 +79,9 @@ class KVASL(KernelMatcher):
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         self._check(probe, gallery)
         people = np.intersect1d(probe.item_people, gallery.item_people)
-        probe, gallery = probe.of(people), gallery.of(people)
+        probe, gallery = (
+            s if np.isin(s.item_people, people).all() else s.of(people) for s in (probe, gallery)
+        )
         self.probe_rows_, self.gallery_rows_ = probe.features, gallery.features
         groups = [self._anchors(0)] if self.shared else [probe.features, gallery.features]
         kernels, widths = zip(*(training_kernel(self.kernel, X, self.width) for X in groups), strict=True)
@@ -126,7 +128,7 @@ class KVASL(KernelMatcher):
         for (A, B), held in person_folds(probe, gallery, FOLDS):
             out = np.isin(np.r_[probe.row_people, gallery.row_people], held[0].item_people)
             fold = Problem(kernel[np.ix_(~out, ~out)], A.row_people, B.row_people, self.shared)
-            columns = np.split(kernel[np.ix_(out, ~out)], [len(held[0].features)])
+            columns = np.split(kernel[np.ix_(out, ~out)], [len(held[0].items)])
             scores.append([])
             for Q, offsets in map(fold.uncentre, path(fold)):
                 sides = [self._place(s, k @ Q.T - o) for s, k, o in zip(held, columns, offsets, strict=True)]
@@ -151,8 +153,10 @@ class KVASL(KernelMatcher):
         return embed(0, probe), embed(1, gallery)
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        learned = mean_distances(*self._embed(probe, gallery))  # Eq. 4
-        return learned + self.residual * residual_distances(probe, gallery, self.explained_)
+        distances = mean_distances(*self._embed(probe, gallery))  # Eq. 4
+        if self.explained_.size:
+            distances += self.residual * residual_distances(probe, gallery, self.explained_)
+        return distances
 
 
 def _reciprocal_ranks(probe: Samples, gallery: Samples) -> np.ndarray:

@@ -71,16 +71,19 @@ class Problem:
 
         The start describes a sample by its likeness to each person: Q_A = Q_B = I, with one image each.
         """
-        Q, powers, done = np.hstack(self.averagers), [self.step(lam, mu)], 0
+        counts, power = [int(count) for count in counts], self.step(lam, mu)
+        partial = dict.fromkeys(
+            counts, np.hstack(self.averagers)
+        )  # each takes the powers in its binary digits
+        bit = 0
         for count in counts:
-            ahead, done, bit = int(count) - done, int(count), 0
-            while ahead >> bit:
-                if bit == len(powers):
-                    powers.append(_unit(powers[-1] @ powers[-1]))
-                if ahead >> bit & 1:
-                    Q = _unit(Q @ powers[bit])
+            while count >> bit:
+                power = _unit(power @ power) if bit else power
+                partial = {
+                    n: _unit(Q @ power) if n >> bit & 1 else Q for n, Q in partial.items() if n >= count
+                }
                 bit += 1
-            yield _unit(Q)
+            yield _unit(partial[count])
 
     def checkpoints(self, lam: float, mu: float, max_steps: int) -> list[int]:
         """The step counts worth validating: 0, 1, 2, 4 and so on, ending before the embedding collapses.

@@ -49,7 +49,7 @@ class LERM(PointToSet):
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(min(self.floor, self.ridge) > 0, "floor and ridge must be above 0")
         require(self.n_iter >= 0, f"n_iter must be at least 0, not {self.n_iter}")
-        samples = len(probe.features) + len(gallery)
+        samples = len(probe.items) + len(gallery)
         require_room(samples, samples)
         self._fit_reduction(probe, gallery)
         self.points_, self.sets_ = self._model(probe, gallery)

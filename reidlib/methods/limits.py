@@ -3,6 +3,8 @@
 import numpy as np
 
 from reidlib.errors import ReidError
+from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 MAX_SAMPLES = 20_000  # their square matrix takes 3.2 GB, and a fit needs several
 MAX_SIZE = 1e50  # fourth powers of the features must stay within float64
@@ -17,11 +19,13 @@ def require_room(rows: int, columns: int, cure: str = "keep fewer samples a pers
         )
 
 
-def require_usable(name: str, features: np.ndarray) -> None:
+@shared(kept=4)
+def require_usable(name: str, side: Samples) -> None:
     """Refuse NaN, infinity, and a scale at which every distance would come out the same."""
-    if not (finite := np.isfinite(features).all(axis=1)).all():
+    sizes = np.concatenate([np.maximum(X.max(axis=1), -X.min(axis=1).astype(float)) for X in side.batches()])
+    if not (finite := np.isfinite(sizes)).all():
         raise ReidError(f"row {finite.argmin()} of the {name} features holds NaN or infinity; fix or drop it")
-    size = max(float(features.max()), -float(features.min()))
+    size = float(sizes.max())
     if size and not 1 / MAX_SIZE <= size <= MAX_SIZE:
         raise ReidError(
             f"the largest {name} feature has size {size:.0e}, outside {1 / MAX_SIZE:.0e} to {MAX_SIZE:.0e}; "

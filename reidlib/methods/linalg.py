@@ -1,10 +1,11 @@
 """Linear algebra that several methods share. Samples are rows."""
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import eigh, lapack, solve_triangular
 
 from reidlib.methods.limits import require_room
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 
 def squared_norms(X: np.ndarray) -> np.ndarray:
@@ -26,14 +27,20 @@ def squared_distances(X: np.ndarray, Y: np.ndarray) -> np.ndarray:
 
 def mean_distances(probe: Samples, gallery: Samples) -> np.ndarray:
     """The mean of |x - y|^2 over the rows x of a probe item and y of a gallery item. No pair is formed."""
-    a, b = (side.averager @ squared_norms(side.features) for side in (probe, gallery))
+    a, b = (side.averager @ np.hstack([*map(squared_norms, side.batches())]) for side in (probe, gallery))
     return np.maximum(a[:, None] + b - 2 * (probe.means() @ gallery.means().T), 0)
 
 
-def positive_eigh(K: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues of a symmetric matrix that stand clear of rounding, largest first, with vectors."""
-    values, vectors = np.linalg.eigh(K)
-    keep = np.flatnonzero(values > 1e-10 * abs(values).max())[::-1]
+def positive_eigh(K: np.ndarray, count: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues of a symmetric matrix that stand clear of rounding, largest first, with vectors.
+
+    A `count` keeps only so many. It is for semidefinite matrices.
+    """
+    if count and 8 * count < len(K):
+        values, vectors = eigh(K, subset_by_index=(len(K) - count, len(K) - 1))
+    else:
+        values, vectors = np.linalg.eigh(K)
+    keep = np.flatnonzero(values > 1e-10 * abs(values).max())[::-1][:count]
     return values[keep], vectors[:, keep]
 
 
@@ -47,13 +54,14 @@ class Span:
 
     Lengths and angles are kept, so a linear method can work on `coordinates` (rows, rank) and `lift` its
     answer. The (dimensions, rank) basis is never formed when there are more dimensions than rows.
+    A `count` keeps only the leading axes.
     """
 
-    def __init__(self, X: np.ndarray) -> None:
+    def __init__(self, X: np.ndarray, count: int | None = None) -> None:
         require_room(min(X.shape), min(X.shape))
         self._X = X
         self._wide = X.shape[1] > len(X)
-        self.energies, vectors = positive_eigh(X @ X.T if self._wide else X.T @ X)
+        self.energies, vectors = positive_eigh(X @ X.T if self._wide else X.T @ X, count)
         coordinates = vectors * np.sqrt(self.energies) if self._wide else X @ vectors
         signs = canonical_signs(coordinates)
         self.coordinates = coordinates * signs
@@ -83,13 +91,30 @@ class TriangularSpan:
         return (combined.T @ self._X).T
 
 
-def any_span(X: np.ndarray) -> Span | TriangularSpan:
-    """The cheapest coordinates, for a method whose answer does not depend on the axes."""
-    return TriangularSpan(X) if X.shape[1] > len(X) else Span(X)
+class WholeSpace:
+    """The features as their own coordinates, for X with more rows than dimensions."""
+
+    def __init__(self, X: np.ndarray) -> None:
+        require_room(X.shape[1], X.shape[1])
+        self.coordinates = X
+
+    def lift(self, directions: np.ndarray) -> np.ndarray:
+        return directions
+
+
+def any_span(X: np.ndarray) -> TriangularSpan | WholeSpace:
+    """The cheapest coordinates, for a method that minds neither the axes nor some unused dimensions."""
+    return TriangularSpan(X) if X.shape[1] > len(X) else WholeSpace(X)
 
 
 def principal_axes(X: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """PCA: the mean row, and (dimensions, count) axes. There are fewer if the rows span fewer."""
     centre = X.mean(axis=0)
-    span = Span(X - centre)
-    return centre, span.lift(np.eye(len(span.energies))[:, :count])
+    span = Span(X - centre, count)
+    return centre, span.lift(np.eye(len(span.energies)))
+
+
+@shared()
+def joint_axes(probe: Samples, gallery: Samples, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """`principal_axes` of the rows of both sides."""
+    return principal_axes(np.vstack([probe.features, gallery.features]), count)

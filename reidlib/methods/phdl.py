@@ -9,10 +9,11 @@ import pandas as pd
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Grid, Matcher, require
 from reidlib.methods.limits import require_room
-from reidlib.methods.linalg import Span, any_span, mean_distances, normalise_rows
-from reidlib.methods.phdl_solver import TERMS, Solver, ridge, smallest_safe_lambda
+from reidlib.methods.linalg import Span, TriangularSpan, WholeSpace, any_span, mean_distances, normalise_rows
+from reidlib.methods.phdl_solver import DIVERGED, TERMS, algorithm_1, ridge, smallest_safe_lambda
 from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 MAX_ATOMS = 5000  # and columns of W; neither is cut down to the size of the data
 CODES_ONLY = {"residual": 0.0, "unit_codes": False}
@@ -113,14 +114,16 @@ class PHDL(Matcher):
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         self._check_settings()
-        samples = max(len(probe.features) + len(gallery), len(gallery.features))
+        samples = max(len(probe.items) + len(gallery), len(gallery.items))
         require_room(samples, samples)
-        self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
-        images = Span(probe.features)  # random atoms are drawn on these axes, or on those of W
-        videos = any_span(gallery.features) if self.project else Span(gallery.features)
-        solver = Solver(
-            probe.with_features(images.coordinates),
-            gallery.with_features(videos.coordinates),
+        self._settle_lambda(self.beta * _safe_lambda_per_beta(probe, gallery, self.eta))
+        images, videos, sides = _spans(probe, gallery, self.project)
+        solver, self.terms_, self.converged_ = algorithm_1(
+            *sides,
+            step=self.dictionary_step,
+            dimensions=(probe.width, self.n_components if self.project else gallery.width),
+            max_iter=self.max_iter,
+            tol=self.tol,
             n_atoms=self.n_atoms,
             n_components=self.n_components if self.project else None,
             alpha=self.alpha,
@@ -128,9 +131,11 @@ class PHDL(Matcher):
             lam=self.lam_,
             eta=self.eta,
             weighted_scatter=self.weighted_scatter,
-            rng=np.random.default_rng(self.random_state),
+            seed=self.random_state,
         )
-        self._iterate(solver, (sum(probe.blocks), self.n_components if self.project else sum(gallery.blocks)))
+        cure = f"raise lam above {self.safe_lam_:.3g} or lower max_iter"
+        self.n_iter_ = len(self.terms_) - 1
+        require(not self.n_iter_ or abs(self.terms_[-1].sum()) < DIVERGED, f"PHDL diverged; {cure}")
         self.explained_ = explained_axes(probe, gallery) if self.residual else np.empty((0, 0))
         self.image_dictionary_ = images.lift(solver.D_I)
         if not self.project:
@@ -154,8 +159,8 @@ class PHDL(Matcher):
             min(self.max_iter, self.tol, self.residual) >= 0, "max_iter, tol and residual must be at least 0"
         )
 
-    def _settle_lambda(self, matched: np.ndarray, cycles: np.ndarray) -> None:
-        self.safe_lam_ = smallest_safe_lambda(matched, cycles, self.beta, self.eta)
+    def _settle_lambda(self, safe: float) -> None:
+        self.safe_lam_ = safe
         self.lam_ = max(0.1, 1.25 * self.safe_lam_) if self.lam is None else self.lam
         self.bounded_ = self.lam_ >= self.safe_lam_
         if not (self.bounded_ or self.allow_unbounded):
@@ -164,21 +169,6 @@ class PHDL(Matcher):
                 f"{np.ceil(1e4 * self.safe_lam_) / 1e4:g} or more, or allow_unbounded=True to study it"
             )
 
-    def _iterate(self, solver: Solver, dimensions: tuple[int, int]) -> None:
-        """Algorithm 1."""
-        terms, self.converged_ = [solver.terms()], False
-        while len(terms) <= self.max_iter and not self.converged_:
-            solver.update_codes()
-            solver.update_dictionaries(self.dictionary_step, dimensions)
-            solver.update_projection()
-            terms.append(solver.terms())
-            before, after = sum(terms[-2]), sum(terms[-1])
-            require(
-                abs(after) < 1e100, f"PHDL diverged; raise lam above {self.safe_lam_:.3g} or lower max_iter"
-            )
-            self.converged_ = bool(abs(before - after) < self.tol * abs(before))
-        self.terms_, self.n_iter_ = np.array(terms), len(terms) - 1
-
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         D_I, D_V = self.image_dictionary_, self.video_dictionary_
         seen = self.projection_left_ @ (self.projection_right_ @ D_V) if self.project else D_V  # W D_V
@@ -186,5 +176,21 @@ class PHDL(Matcher):
         g = ridge(D_V, (gallery.features @ seen).T, self.lam_)  # Eq. 4
         a, g = (normalise_rows(code.T) if self.unit_codes else code.T for code in (a, g))
         distances = mean_distances(probe.with_features(a), gallery.with_features(g))
-        distances += self.residual * residual_distances(probe, gallery, self.explained_)
+        if self.explained_.size:
+            distances += self.residual * residual_distances(probe, gallery, self.explained_)
         return distances * gallery.sizes if self.distance == "sum" else distances
+
+
+@shared(kept=2)
+def _safe_lambda_per_beta(probe: Samples, gallery: Samples, eta: float) -> float:
+    return smallest_safe_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes, 1.0, eta)
+
+
+@shared()
+def _spans(
+    probe: Samples, gallery: Samples, project: bool
+) -> tuple[Span, Span | TriangularSpan | WholeSpace, tuple[Samples, Samples]]:
+    """Each side's span, and its samples there. Random atoms are drawn on principal axes, or on those of W."""
+    images, videos = Span(probe.features), (any_span if project else Span)(gallery.features)
+    sides = probe.with_features(images.coordinates), gallery.with_features(videos.coordinates)
+    return images, videos, sides

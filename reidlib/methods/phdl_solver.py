@@ -1,6 +1,7 @@
 """PHDL's Algorithm 1, in the paper's symbols. Samples are columns here, as they are in the paper."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -8,9 +9,11 @@ from scipy.linalg import solve_triangular
 from reidlib.methods.dictionary import admm, coordinate_descent
 from reidlib.methods.linalg import canonical_signs, normalise_rows
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 TERMS = ("image", "video", "congregating", "discriminant", "regulariser")
 SWEEPS = 3  # of the "descent" dictionary step
+DIVERGED = 1e100  # an objective of this size is about to overflow
 
 
 def coupling(matched: np.ndarray, eta: float) -> np.ndarray:
@@ -45,8 +48,8 @@ def ridge(D: np.ndarray, rhs: np.ndarray, shifts: np.ndarray | float) -> np.ndar
 class Solver:
     """The variables of Eq. 1, and one method for each update.
 
-    `images` and `videos` hold coordinates in the span of the training samples, so no matrix is larger than
-    the number of samples. `n_components=None` leaves W out (the paper's PHDL-W).
+    `images` and `videos` hold no more coordinates than samples, so no matrix is larger than
+    their number. `n_components=None` leaves W out (the paper's PHDL-W).
     """
 
     def __init__(
@@ -61,7 +64,7 @@ class Solver:
         lam: float,
         eta: float,
         weighted_scatter: bool,
-        rng: np.random.Generator,
+        seed: int,
     ) -> None:
         self.videos, self.alpha, self.beta, self.lam = videos, alpha, beta, lam
         self.X, self.Y = images.features.T, videos.features.T
@@ -72,43 +75,20 @@ class Solver:
         self.start: np.ndarray | None = None  # W, until Eq. 12 replaces it
         if n_components is not None:
             self.P_weights = self.weights if weighted_scatter else np.ones_like(self.weights)
-            scatter = self._scatter(self.weights)
-            P = scatter if weighted_scatter else self._scatter(self.P_weights)
-            self.L = np.linalg.cholesky(self.Y @ self.Y.T + alpha * P + lam * np.eye(len(P)))  # for Eq. 12
-            self.half = solve_triangular(self.L, self.Y, lower=True, check_finite=False)
-            # Eq. 12 gives W^T Y = D_V B G. With many cycles G is cheaper as two factors.
-            many = self.Y.shape[1] > 2 * len(self.Y)
-            self.G = [self.half.T, self.half] if many else [self.half.T @ self.half]
-            self.start, self.Z = self._start_projection(scatter, n_components)
+            scatter = _scatter(videos, weighted=True)
+            P = scatter if weighted_scatter else _scatter(videos, weighted=False)
+            self.L, self.half, self.G = _eq12_factors(videos, P, alpha, lam)
+            self.start, self.Z = _start_projection(videos, scatter, n_components)
         self.rotation = np.eye(len(self.Z))  # W and D_V are held in these axes; see update_projection
+        rng = np.random.default_rng(seed)
         self.D_I, self.D_V = (normalise_rows(rng.normal(size=(n_atoms, len(S)))).T for S in (self.X, self.Z))
         self.A = ridge(self.D_I, self.D_I.T @ self.X, lam)  # Eq. 3
         self.B = ridge(self.D_V, self.D_V.T @ self.Z, lam)  # Eq. 4
 
-    def _start_projection(self, scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Eq. 2, made unique: stay in the span, and where videos do not vary, take most energy first."""
-        values, V = np.linalg.eigh(scatter)
-        flat = values <= 1e-12 * _square(self.Y)
-        seen = V[:, flat].T @ self.Y
-        V[:, flat] = V[:, flat] @ np.linalg.eigh(seen @ seen.T)[1][:, ::-1]
-        W, Z = V[:, :size], V[:, :size].T @ self.Y
-        signs, spare = canonical_signs(Z.T), size - len(Z)  # further columns would see no data
-        return np.pad(W * signs, ((0, 0), (0, spare))), np.pad(Z * signs[:, None], ((0, spare), (0, 0)))
-
-    def _scatter(self, weights: np.ndarray) -> np.ndarray:
-        deviations = self._deviations(self.Y) * np.sqrt(weights)
-        return deviations @ deviations.T
-
-    def _means(self, S: np.ndarray) -> np.ndarray:
-        return (self.videos.averager @ S.T).T
-
-    def _deviations(self, S: np.ndarray) -> np.ndarray:
-        return S - self._means(S)[:, self.videos.items]
-
     def update_codes(self) -> None:
         """Eqs. 5 and 6, for all samples at once."""
         C, beta, video = self.C, self.beta, self.videos.items
-        pull = self._means(self.B) @ C.T
+        pull = _means(self.videos, self.B) @ C.T
         self.A = ridge(self.D_I, self.D_I.T @ self.X + beta * pull, beta * C.sum(axis=1) + self.lam)
         pull, strength = (self.A @ C)[:, video] * self.weights, C.sum(axis=0)[video] * self.weights
         self.B = ridge(self.D_V, self.D_V.T @ self.Z + beta * pull, beta * strength + self.lam)
@@ -147,11 +127,11 @@ class Solver:
         discriminant = (
             C.sum(axis=1) @ (A * A).sum(axis=0)
             + C.sum(axis=0) @ (self.videos.averager @ (B * B).sum(axis=0))
-            - 2 * np.sum(A @ C * self._means(B))
+            - 2 * np.sum(A @ C * _means(self.videos, B))
         )
         fitted, congregating, size_of_W = self.D_V @ B, 0.0, 0.0
         if self.project:
-            spread = (self._deviations(self.Z) ** 2).sum(axis=0)
+            spread = (_deviations(self.videos, self.Z) ** 2).sum(axis=0)
             congregating = spread @ self.weights
             if self.start is not None:
                 size_of_W = self.lam * _square(self.start)
@@ -164,6 +144,85 @@ class Solver:
             self.beta * discriminant,
             self.lam * (_square(A) + _square(B)) + size_of_W,
         )
+
+
+@shared()
+def algorithm_1(
+    images: Samples,
+    videos: Samples,
+    step: str,
+    dimensions: tuple[int, int],
+    max_iter: int,
+    tol: float,
+    **settings: Any,
+) -> tuple[Solver, np.ndarray, bool]:
+    """The last state, the objective's terms at the start and after each iteration, and whether it settled."""
+    solver = Solver(images, videos, **settings)
+    terms, converged = [solver.terms()], False
+    while len(terms) <= max_iter and not converged:
+        solver.update_codes()
+        solver.update_dictionaries(step, dimensions)
+        solver.update_projection()
+        terms.append(solver.terms())
+        before, after = sum(terms[-2]), sum(terms[-1])
+        if not abs(after) < DIVERGED:
+            break
+        converged = bool(abs(before - after) < tol * abs(before))
+    return solver, np.array(terms), converged
+
+
+@shared()
+def _eq12_factors(
+    videos: Samples, P: np.ndarray, alpha: float, lam: float
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    """L L^T = Y Y^T + alpha P + lambda I, then L^-1 Y, and the G for which Eq. 12 gives W^T Y = D_V B G."""
+    Y = videos.features.T
+    L = np.linalg.cholesky(_gram(videos) + alpha * P + lam * np.eye(len(P)))
+    half = solve_triangular(L, Y, lower=True, check_finite=False)
+    many = Y.shape[1] > 2 * len(Y)  # cycles, which make G cheaper as two factors
+    return L, half, [half.T, half] if many else [half.T @ half]
+
+
+@shared(kept=2)
+def _start_projection(videos: Samples, scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """W of Eq. 2, and W^T Y."""
+    W = _steady_axes(videos, scatter)[:, :size]
+    Z = W.T @ videos.features.T
+    signs, spare = canonical_signs(Z.T), size - len(Z)  # further columns would see no data
+    return np.pad(W * signs, ((0, 0), (0, spare))), np.pad(Z * signs[:, None], ((0, spare), (0, 0)))
+
+
+@shared()
+def _steady_axes(videos: Samples, scatter: np.ndarray) -> np.ndarray:
+    """Eq. 2, made unique: stay in the span, and where videos do not vary, take most energy first."""
+    Y = videos.features.T
+    values, V = np.linalg.eigh(scatter)
+    flat = values <= (rounding := 1e-12 * _square(Y))
+    seen = V[:, flat].T @ Y
+    energies, axes = np.linalg.eigh(seen @ seen.T)
+    return np.hstack([V[:, flat] @ axes[:, energies > rounding][:, ::-1], V[:, ~flat]])
+
+
+@shared()
+def _gram(videos: Samples) -> np.ndarray:
+    return videos.features.T @ videos.features
+
+
+@shared(kept=2)
+def _scatter(videos: Samples, weighted: bool) -> np.ndarray:
+    """P: the scatter of each video's cycles about their mean, with or without the 1 / n_i."""
+    deviations = _deviations(videos, videos.features.T)
+    if weighted:
+        deviations /= np.sqrt(videos.sizes[videos.items])
+    return deviations @ deviations.T
+
+
+def _means(videos: Samples, S: np.ndarray) -> np.ndarray:
+    return (videos.averager @ S.T).T
+
+
+def _deviations(videos: Samples, S: np.ndarray) -> np.ndarray:
+    return S - _means(videos, S)[:, videos.items]
 
 
 def _square(matrix: np.ndarray) -> float:

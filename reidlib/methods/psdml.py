@@ -42,12 +42,12 @@ class PSDML(PointToSet):
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(min(self.ridge, self.n_negatives, self.C) > 0, "ridge, n_negatives and C must be above 0")
-        require_room(len(probe.features), len(gallery))
+        require_room(len(probe.items), len(gallery))
         matched = probe.row_people[:, None] == gallery.item_people
         pairs = matched.sum() + len(matched) * min(self.n_negatives, (~matched).sum(axis=1).min())
         require_room(
             pairs,
-            min(self.n_components, probe.features.shape[1]),
+            min(self.n_components, probe.width),
             "lower n_negatives, or keep fewer probe images",
         )
         self._fit_reduction(probe, gallery)

@@ -6,14 +6,18 @@ descriptor, that remainder can be compared as it is, and its errors are largely 
 """
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from reidlib.methods.linalg import Span, mean_distances, normalise_rows
+from reidlib.methods.limits import require_room
+from reidlib.methods.linalg import mean_distances, normalise_rows
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 RIDGE = 1.0  # of the regression on the training samples, which have length 1
 EVIDENCE = 4.0  # standard errors by which matched pairs must be more alike than mismatched ones
 
 
+@shared()
 def explained_axes(probe: Samples, gallery: Samples) -> np.ndarray:
     """U for which x U U^T is the ridge fit of x by the training items; empty if the sides are not comparable.
 
@@ -24,18 +28,24 @@ def explained_axes(probe: Samples, gallery: Samples) -> np.ndarray:
         cosines, matched = X @ Y.T, probe.item_people[:, None] == gallery.item_people
         lead = cosines[matched].mean() - cosines[~matched].mean()
         if lead * np.sqrt(len(set(probe.item_people))) > EVIDENCE * cosines[~matched].std():
-            span = Span(np.vstack([X, Y]))
-            return span.lift(np.diag(np.sqrt(span.energies / (span.energies + RIDGE))))
+            return _ridge_axes(np.vstack([X, Y]))
     return np.empty((0, 0))
 
 
+def _ridge_axes(T: np.ndarray) -> np.ndarray:
+    """U U^T = T^T (T T^T + RIDGE I)^-1 T, by a Cholesky factor."""
+    require_room(min(T.shape), min(T.shape))
+    if len(T) > T.shape[1]:
+        T = np.asarray(np.linalg.qr(T, mode="r"))  # the same regression from fewer rows
+    return solve_triangular(np.linalg.cholesky(T @ T.T + RIDGE * np.eye(len(T))), T, lower=True).T
+
+
+@shared()
 def residual_distances(probe: Samples, gallery: Samples, U: np.ndarray) -> np.ndarray:
-    """Mean squared distances between the residuals of that fit, each scaled to length 1; 0 if U is empty."""
+    """Mean squared distances between the residuals of that fit, each scaled to length 1."""
 
     def residuals(side: Samples) -> Samples:
         X = side.features[:, : len(U)]
         return side.with_features(normalise_rows(X - np.linalg.multi_dot([X, U, U.T])))
 
-    if not U.size:
-        return np.zeros((len(probe), len(gallery)))
     return mean_distances(residuals(probe), residuals(gallery))

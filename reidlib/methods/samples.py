@@ -1,7 +1,7 @@
 """One side of a matching problem, as plain arrays."""
 
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -32,16 +32,21 @@ class Samples:
             shape, kind = self.features.shape, self.features.dtype
             raise ReidError(f"features must be a table of numbers, one sample a row; got {kind} {shape}")
         rows, width = self.features.shape
+        self._label(rows, people, items, (width,) if blocks is None else blocks)
+        if self.width != width:
+            raise ReidError(f"blocks add up to {self.width}, but a row has {width} features")
+
+    def _label(
+        self, rows: int, people: ArrayLike | None, items: ArrayLike | None, blocks: tuple[int, ...]
+    ) -> None:
         self.people = None if people is None else _one_per_row("people", people, rows)
         self.items = np.arange(rows) if items is None else _numbered(_one_per_row("items", items, rows))
-        self.blocks = (width,) if blocks is None else tuple(blocks)
-        if sum(self.blocks) != width:
-            raise ReidError(f"blocks add up to {sum(self.blocks)}, but a row has {width} features")
+        self.blocks, self.width = tuple(blocks), sum(blocks)
         if self.people is not None and np.any(self.item_people[self.items] != self.people):
             raise ReidError("one item holds rows of two people; give each video a label of its own")
 
     def __repr__(self) -> str:
-        return f"Samples({len(self)} items, {len(self.features)} rows, {self.features.shape[1]} features)"
+        return f"Samples({len(self)} items, {len(self.items)} rows, {self.width} features)"
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -72,18 +77,26 @@ class Samples:
         """The mean row of each item."""
         return self.averager @ self.features
 
+    def batches(self) -> Iterator[np.ndarray]:
+        """All the rows, in order, in one array or several."""
+        yield self.features
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray], blocks: tuple[int, ...]) -> "Samples":
+        """The same labels on `function(rows)`, which treats each row alone and gives rows of `blocks`."""
+        return self.with_features(function(self.features), blocks)
+
     def split_blocks(self) -> list[np.ndarray]:
         """Views of `features`, one for each descriptor block."""
         return np.split(self.features, np.cumsum(self.blocks)[:-1], axis=1)
 
-    def with_features(self, features: np.ndarray, blocks: tuple[int, ...] | None = None) -> Self:
+    def with_features(self, features: np.ndarray, blocks: tuple[int, ...] | None = None) -> "Samples":
         """The same labels on other features."""
-        return type(self)(features, self.people, self.items, blocks)
+        return Samples(features, self.people, self.items, blocks)
 
-    def of(self, people: ArrayLike) -> Self:
+    def of(self, people: ArrayLike) -> "Samples":
         """The rows of the given people."""
         keep = np.isin(self.row_people, people)
-        return type(self)(self.features[keep], self.row_people[keep], self.items[keep], self.blocks)
+        return Samples(self.features[keep], self.row_people[keep], self.items[keep], self.blocks)
 
 
 def _one_per_row(name: str, labels: ArrayLike, rows: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.linalg import normalise_rows, principal_axes
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 
 class PointToSet(Matcher):
@@ -17,10 +18,19 @@ class PointToSet(Matcher):
 
     def _fit_reduction(self, probe: Samples, gallery: Samples) -> None:
         require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
-        means = np.vstack([probe.means(), gallery.means()])
-        self.centre_, self.axes_ = principal_axes(means, self.n_components)
+        self.centre_, self.axes_ = _axes(probe, gallery, self.n_components)
 
     def _reduce(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, list[np.ndarray]]:
         """The probe's rows, and the rows of each gallery item, all reduced and of length 1."""
-        X, Y = (normalise_rows(s.features @ self.axes_ - self.centre_ @ self.axes_) for s in (probe, gallery))
+        X, Y = (_reduced(side, self.centre_, self.axes_) for side in (probe, gallery))
         return X, np.split(Y[np.argsort(gallery.items, kind="stable")], np.cumsum(gallery.sizes)[:-1])
+
+
+@shared()
+def _axes(probe: Samples, gallery: Samples, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return principal_axes(np.vstack([probe.means(), gallery.means()]), count)
+
+
+@shared(kept=4)
+def _reduced(side: Samples, centre: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    return normalise_rows(np.vstack([rows @ axes for rows in side.batches()]) - centre @ axes)

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.limits import require_room
-from reidlib.methods.linalg import principal_axes
+from reidlib.methods.linalg import joint_axes
 from reidlib.methods.samples import Samples
 
 
@@ -39,15 +39,15 @@ class SVMML(Matcher):
         require(self.prior >= 0, f"prior must be at least 0, not {self.prior}")
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
         require_room(len(probe.features), len(gallery.features))
-        rows = np.vstack([probe.features, gallery.features])
-        self.centre_, axes = principal_axes(rows, self.n_components)
-        self.axes_ = axes / np.sqrt((rows @ axes).var(axis=0).sum())
+        self.centre_, axes = joint_axes(probe, gallery, self.n_components)
+        scores = np.vstack([probe.features @ axes, gallery.features @ axes])
+        self.axes_ = axes / np.sqrt(scores.var(axis=0).sum())
         matched = probe.row_people[:, None] == gallery.row_people
         loss = PairLoss(self._project(probe), self._project(gallery), matched, self.prior, self.ridge)
         self.A_, self.B_, self.bias_ = loss.minimum()
 
     def _project(self, side: Samples) -> np.ndarray:
-        return (side.features - self.centre_) @ self.axes_
+        return side.features @ self.axes_ - self.centre_ @ self.axes_
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         require_room(len(probe.features), len(gallery.features), "pass fewer probes at a time")

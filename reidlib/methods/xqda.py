@@ -6,9 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.linalg import any_span
+from reidlib.methods.linalg import TriangularSpan, WholeSpace, any_span
 from reidlib.methods.pairs import metric_distances, pair_scatters
 from reidlib.methods.samples import Samples
+from reidlib.methods.sharing import shared
 
 
 class XQDA(Matcher):
@@ -38,16 +39,22 @@ class XQDA(Matcher):
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
-        span = any_span(np.vstack([probe.features, gallery.features]))
-        X, Z = np.split(span.coordinates, [len(probe.features)])
-        S_I, S_E = pair_scatters(probe.with_features(X), gallery.with_features(Z))
-        S_I += np.eye(len(S_I)) * self.ridge / (1 if self.scaling == "none" else len(probe.blocks))
+        span, S_I, S_E = _scatters(probe, gallery)
+        S_I = S_I + np.eye(len(S_I)) * self.ridge / (1 if self.scaling == "none" else len(probe.blocks))
         W = discriminant_directions(S_I, S_E)
         self.metric_ = np.linalg.inv(W.T @ S_I @ W) - np.linalg.inv(W.T @ S_E @ W)
         self.axes_ = span.lift(W)
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         return metric_distances(probe, gallery, self.axes_, self.metric_)
+
+
+@shared()
+def _scatters(probe: Samples, gallery: Samples) -> tuple[TriangularSpan | WholeSpace, np.ndarray, np.ndarray]:
+    """Coordinates, and in them the scatters of matched and of mismatched differences."""
+    span = any_span(np.vstack([probe.features, gallery.features]))
+    X, Z = np.split(span.coordinates, [len(probe.features)])
+    return span, *pair_scatters(probe.with_features(X), gallery.with_features(Z))
 
 
 def discriminant_directions(S_I: np.ndarray, S_E: np.ndarray) -> np.ndarray:

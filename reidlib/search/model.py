@@ -19,6 +19,7 @@ from reidlib.features.cache import cached
 from reidlib.features.stfv3d import WIDTH
 from reidlib.methods import ISR, METHODS, Fusion, Matcher, Samples, make_method
 from reidlib.methods.linalg import normalise_rows
+from reidlib.methods.scaling import scaled
 from reidlib.parallel import parallel_map, progress
 from reidlib.search.gallery import unlabelled
 from reidlib.search.model_file import damaged, read_model, write_model
@@ -88,7 +89,7 @@ class Model:
     def _fused_distances(self, image: Samples, gallery: Sequence[Footage]) -> np.ndarray:
         """Fusion sees only the mean of a video's scaled rows. Caching that leaves an eighth to read."""
         method, found = self.method, []
-        code = [self, method, Samples, normalise_rows, *self.video_descriptors]
+        code = [self, method, Samples, scaled, normalise_rows, *self.video_descriptors]
         scaling = method.gallery_mean_, method.gallery_blocks_, method.scaling
         key = joblib.hash((scaling, repr(self.video_descriptors)), "sha1")
 
