@@ -129,7 +129,7 @@ def test_the_lasso_meets_its_optimality_conditions(width, seed):
 def test_isr_ranks_in_a_later_round_what_the_first_code_left_out():
     gallery = Samples(np.eye(4))
     probe = Samples(normalise_rows(np.array([[0.9, 0.4, 0.1, -0.1]])))
-    first, second = list(Ranker(np.eye(4), gallery, 0.2).codes(probe.features[0]))[:2]
+    first, second = list(Ranker(np.eye(4), gallery.items, 0.2).codes(probe.features[0]))[:2]
     assert (first > 0).tolist() == [True, True, False, False] and second[2] > 0
     places = ISR(scaling="none").fit(*uneven(0, 4)).distances(probe, gallery)[0]
     assert places.astype(int).tolist() == [1, 1, 2, 4] and places[0] < places[1]
@@ -214,3 +214,24 @@ def test_rdc_is_not_misled_when_the_nearest_mismatches_are_nearer_than_the_match
 
     distances = RDC().fit(*people(200)).distances(*people(200))
     assert np.mean(distances.diagonal()[:, None] < distances) > 0.7
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_isr_rebuilds_each_probe_from_its_nearest_rows(seed):
+    rng = np.random.default_rng(seed)
+    probes, rows = (normalise_rows(rng.normal(size=(n, 8))) for n in (5, 60))
+    model = ISR(shortlist=20, scaling="none").fit(*uneven(0, 8))
+    found = model.distances(Samples(probes), Samples(rows))
+    for probe, places in zip(probes, found, strict=True):
+        near, far = np.split(np.argsort(-rows @ probe), [20])
+        alone = model.set_params(shortlist=None).distances(Samples([probe]), Samples(rows[near]))[0]
+        np.testing.assert_allclose(places[near], alone, atol=1e-6)
+        assert places[near].max() < places[far].min() and (np.diff(places[far]) > 0).all()
+
+
+def test_rdc_distances_are_the_papers():
+    probe, gallery = uneven(1)
+    model = RDC(scaling="none").fit(*uneven(0))
+    expected = ((abs(probe.features[:, None] - gallery.features) @ model.vectors_.T) ** 2).sum(axis=2)
+    assert len(model.vectors_) > 1
+    assert_close(model.distances(probe, gallery), expected)

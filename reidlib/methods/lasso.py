@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 
 JITTER = 1e-9  # on the diagonal, so that linearly dependent atoms can be factored
+GROWTH = 8  # a step adds one atom, and another for every so many in use
 kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 
 
@@ -17,14 +18,14 @@ def nonnegative_minimum(G: np.ndarray, b: np.ndarray, start: np.ndarray) -> np.n
 
     For the lasso on atoms D (rows) with penalties w, G = D D^T and b = D y - w.
     """
-    a, L, active = start.copy(), np.empty_like(G), np.empty(len(b), np.int64)
-    size = factored = 0
-    for j in np.flatnonzero(a):
-        active[size] = j
-        size += 1
+    a, U, active = start.copy(), np.empty_like(G), np.empty(len(b), np.int64)
+    entering, size = np.flatnonzero(a), 0
     for _ in range(30 * len(b)):
-        z = _solve(G, b, L, active[:size], factored)
-        factored, step, blocker = size, 1.0, -1
+        for atom in entering:
+            active[size] = atom
+            size += 1
+            _extend(G, U, active[:size])
+        z, step, blocker = _solve(U, b[active[:size]]), 1.0, -1
         for i in range(size):
             old = a[active[i]]
             if z[i] < 0 and old < step * (old - z[i]):
@@ -33,54 +34,79 @@ def nonnegative_minimum(G: np.ndarray, b: np.ndarray, start: np.ndarray) -> np.n
             a[active[i]] += step * (z[i] - a[active[i]])
         if blocker >= 0:  # a coefficient reached zero on the way to z
             a[active[blocker]] = 0
-            size, factored = size - 1, blocker
-            for i in range(blocker, size):
-                active[i] = active[i + 1]
+            _remove(U, active[:size], blocker)
+            entering, size = entering[:0], size - 1
             continue
-        best = _steepest(G, b, a, active[:size])
-        if best < 0:
+        entering = _steepest(G, b, a, active[:size])
+        if not len(entering):
             break
-        active[size] = best
-        size += 1
     return a
 
 
 @kernel
-def _solve(G: np.ndarray, b: np.ndarray, L: np.ndarray, active: np.ndarray, factored: int) -> np.ndarray:
-    """Solve G z = b on the active atoms, after extending the first `factored` rows of the Cholesky factor."""
-    for i in range(factored, len(active)):
-        for j in range(i):
-            L[i, j] = (G[active[i], active[j]] - _dot(L[i], L[j], j)) / L[j, j]
-        L[i, i] = np.sqrt(max(G[active[i], active[i]] - _dot(L[i], L[i], i), 0) + JITTER)
-    z = np.empty(len(active))
+def _extend(G: np.ndarray, U: np.ndarray, active: np.ndarray) -> None:
+    """Add the last active atom's column to the Cholesky factor, U^T U = G."""
+    last = len(active) - 1
+    column = _forward(U, G[active[last]][active[:last]])
+    U[:last, last] = column
+    U[last, last] = np.sqrt(max(G[active[last], active[last]] - _dot(column, column), 0) + JITTER)
+
+
+@kernel
+def _remove(U: np.ndarray, active: np.ndarray, gone: int) -> None:
+    """Drop one atom's column, and make the factor triangular again by Givens rotations."""
+    size = len(active) - 1
+    for i in range(size + 1):
+        row = U[i, max(gone, i - 1) : size + 1]
+        for j in range(len(row) - 1):
+            row[j] = row[j + 1]
+    for i in range(gone, size):
+        active[i] = active[i + 1]
+        upper, lower = U[i, i:size], U[i + 1, i:size]
+        length = np.hypot(upper[0], lower[0])
+        cos, sin = upper[0] / length, lower[0] / length
+        for j in range(len(upper)):
+            upper[j], lower[j] = cos * upper[j] + sin * lower[j], cos * lower[j] - sin * upper[j]
+
+
+@kernel
+def _forward(U: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Solve U^T x = z, in place."""
     for i in range(len(z)):
-        z[i] = (b[active[i]] - _dot(L[i], z, i)) / L[i, i]
-    for i in range(len(z) - 1, -1, -1):
-        z[i] /= L[i, i]
-        _subtract(z, z[i], L[i], i)
+        z[i] /= U[i, i]
+        _subtract(z[i + 1 :], z[i], U[i, i + 1 :])
     return z
 
 
 @kernel
-def _steepest(G: np.ndarray, b: np.ndarray, a: np.ndarray, active: np.ndarray) -> int:
-    """The unused atom along which the objective falls fastest, or -1 at the minimum."""
-    descent = b.copy()
-    for j in active:
-        _subtract(descent, a[j], G[j], len(b))
-        descent[j] = -np.inf
-    best = int(descent.argmax())
-    return best if descent[best] > 10 * JITTER else -1
+def _solve(U: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """Solve U^T U x = z, in place."""
+    _forward(U, z)
+    for i in range(len(z) - 1, -1, -1):
+        z[i] = (z[i] - _dot(z[i + 1 :], U[i, i + 1 :])) / U[i, i]
+    return z
 
 
 @kernel
-def _dot(x: np.ndarray, y: np.ndarray, n: int) -> float:
+def _steepest(G: np.ndarray, b: np.ndarray, a: np.ndarray, active: np.ndarray) -> np.ndarray:
+    """The unused atoms along which the objective falls fastest. There is none at the minimum."""
+    descent = b.copy()
+    for j in active:
+        _subtract(descent, a[j], G[j])
+        descent[j] = -np.inf
+    falling = np.flatnonzero(descent > 10 * JITTER)
+    return falling[np.argsort(-descent[falling])[: 1 + len(active) // GROWTH]]
+
+
+@kernel
+def _dot(x: np.ndarray, y: np.ndarray) -> float:
     total = 0.0
-    for i in range(n):
+    for i in range(len(x)):
         total += x[i] * y[i]
     return total
 
 
 @kernel
-def _subtract(x: np.ndarray, factor: float, y: np.ndarray, n: int) -> None:
-    for i in range(n):
+def _subtract(x: np.ndarray, factor: float, y: np.ndarray) -> None:
+    for i in range(len(x)):
         x[i] -= factor * y[i]

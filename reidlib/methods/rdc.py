@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from numba import njit
 from scipy.special import expit
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.limits import require_room
-from reidlib.methods.linalg import squared_distances, squared_norms
+from reidlib.methods.linalg import squared_distances
 from reidlib.methods.pairs import mismatches_in_order
 from reidlib.methods.samples import Samples
 
@@ -81,8 +82,26 @@ class RDC(Matcher):
         return w, loss
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        Y = gallery.means()
-        return np.array([squared_norms(abs(Y - x) @ self.vectors_.T) for x in probe.means()])
+        return _absolute_distances(
+            *map(np.ascontiguousarray, (probe.means(), gallery.means(), self.vectors_))
+        )
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+def _absolute_distances(X: np.ndarray, Y: np.ndarray, W: np.ndarray) -> np.ndarray:
+    """The sum over the rows w of W of (w . |x - y|)^2, for every row x of X and y of Y."""
+    distances, difference = np.zeros((len(X), len(Y))), np.empty(X.shape[1])
+    for start in range(0, len(X), 16):  # a block of X stays in the cache while Y streams past
+        for j, y in enumerate(Y):
+            for i in range(start, min(start + 16, len(X))):
+                for k in range(len(y)):
+                    difference[k] = abs(X[i, k] - y[k])
+                for w in W:
+                    score = 0.0
+                    for k in range(len(y)):
+                        score += w[k] * difference[k]
+                    distances[i, j] += score * score
+    return distances
 
 
 class Comparisons:

@@ -6,7 +6,7 @@ descriptor, that remainder can be compared as it is, and its errors are largely 
 """
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import blas
 
 from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import mean_distances, normalise_rows
@@ -24,20 +24,22 @@ def explained_axes(probe: Samples, gallery: Samples) -> np.ndarray:
     The image's descriptors must open the video's. Equal widths do not prove that, so the data must agree.
     """
     if gallery.blocks[: len(probe.blocks)] == probe.blocks:
-        X, Y = (normalise_rows(side.means()[:, : sum(probe.blocks)]) for side in (probe, gallery))
+        T = normalise_rows(np.vstack([side.means()[:, : probe.width] for side in (probe, gallery)]))
+        X, Y = np.split(T, [len(probe)])
         cosines, matched = X @ Y.T, probe.item_people[:, None] == gallery.item_people
         lead = cosines[matched].mean() - cosines[~matched].mean()
         if lead * np.sqrt(len(set(probe.item_people))) > EVIDENCE * cosines[~matched].std():
-            return _ridge_axes(np.vstack([X, Y]))
+            return _ridge_axes(T)
     return np.empty((0, 0))
 
 
 def _ridge_axes(T: np.ndarray) -> np.ndarray:
-    """U U^T = T^T (T T^T + RIDGE I)^-1 T, by a Cholesky factor."""
+    """U U^T = T^T (T T^T + RIDGE I)^-1 T, by a Cholesky factor. It overwrites T."""
     require_room(min(T.shape), min(T.shape))
     if len(T) > T.shape[1]:
         T = np.asarray(np.linalg.qr(T, mode="r"))  # the same regression from fewer rows
-    return solve_triangular(np.linalg.cholesky(T @ T.T + RIDGE * np.eye(len(T))), T, lower=True).T
+    L = np.linalg.cholesky(T @ T.T + RIDGE * np.eye(len(T)))
+    return blas.dtrsm(1, L.T, T.T, side=1, overwrite_b=True)  # T^T L^-T
 
 
 @shared()
@@ -46,6 +48,7 @@ def residual_distances(probe: Samples, gallery: Samples, U: np.ndarray) -> np.nd
 
     def residuals(side: Samples) -> Samples:
         X = side.features[:, : len(U)]
-        return side.with_features(normalise_rows(X - np.linalg.multi_dot([X, U, U.T])))
+        fit = np.linalg.multi_dot([X, U, U.T])
+        return side.with_features(normalise_rows(np.subtract(X, fit, out=fit)))
 
     return mean_distances(residuals(probe), residuals(gallery))
