@@ -54,6 +54,24 @@ def test_exif_rotation(tmp_path):
     assert np.array_equal(read_image(tmp_path / "a.png"), RGB)
 
 
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("tag", [(296, 2, 2, b"2"), (531, 7, 2, b"ab"), (282, 2, 3, b"72")])
+def test_a_mistyped_exif_tag_does_not_stop_the_rotation(tmp_path, suffix, tag):
+    tags = b"".join(struct.pack("<HHI4s", *each) for each in ((274, 3, 1, b"\6"), tag))
+    Image.new("RGB", (16, 8)).save(
+        tmp_path / f"a.{suffix}", exif=b"Exif\0\0II*\0\x08\0\0\0\2\0" + tags + bytes(4)
+    )
+    assert read_image(tmp_path / f"a.{suffix}").shape == (16, 8, 3)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])
+def test_every_format_is_turned_once(tmp_path, suffix):
+    exif, picture = Image.Exif(), np.repeat(np.uint8([0, 255]), 8)[:, None].repeat(8, axis=1)
+    exif[0x0112] = 6
+    Image.fromarray(np.rot90(picture)).save(tmp_path / f"a.{suffix}", exif=exif)
+    assert np.allclose(read_image(tmp_path / f"a.{suffix}")[..., 0], picture, atol=20)
+
+
 @pytest.mark.parametrize("value", [200.0, np.nan])
 def test_floats_on_an_unknown_scale_are_refused(tmp_path, value):
     Image.new("F", (2, 2), value).save(tmp_path / "a.tif")

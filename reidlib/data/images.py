@@ -12,6 +12,7 @@ MAX_PIXELS = 64_000_000
 BACKDROP = (128, 128, 128)  # what shows through transparent pixels
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
+warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # damaged tags; damaged pixels raise an error
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -20,6 +21,9 @@ def read_image(path: Path) -> np.ndarray:
         with Image.open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            image.filename = ""  # or Pillow would map the file, which scrambles a rotated TIFF
+            image.getexif()
+            image.info.pop("exif", None)  # or Pillow would write the tags again, and fail on a mistyped one
             ImageOps.exif_transpose(image, in_place=True)
             return _rgb(image)
     except Image.DecompressionBombError as error:
