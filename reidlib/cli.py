@@ -133,7 +133,6 @@ def fit(
 ) -> None:
     """Train a method on all of a data set's people, and save it for `reidlib search`."""
     from reidlib.data import load
-    from reidlib.evaluation.screening import screen
     from reidlib.search.model import Model
     from reidlib.search.model_file import check_model_path
 
@@ -144,7 +143,7 @@ def fit(
         )
     model = Model.fit(loaded, _matcher(method, assignments), features, cameras=cameras)
     model.save(path)
-    for note in screen(loaded, tuple(model.trained_on["cameras"])).notes:
+    for note in model.notes:
         click.echo(note, err=True)
     click.echo("{}: {} with {features}, from {people} people".format(path, method, **model.trained_on))
 

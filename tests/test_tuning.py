@@ -55,3 +55,9 @@ def test_a_setting_that_the_user_gave_is_kept():
 @pytest.mark.parametrize("name", [name for name, method in METHODS.items() if method.grid])
 def test_every_method_gets_the_same_effort(name):
     assert len(Tuned(METHODS[name]()).candidates()) == len(ParameterGrid(METHODS[name].grid)) == 6
+
+
+@pytest.mark.parametrize(("enough", "count"), [(1, 1), (4, 1), (5, 2), (13, 4), (14, 5), (300, 5), (None, 5)])
+def test_folds_end_once_enough_people_were_held_out(enough, count):
+    folds = [set(held[0].item_people) for _, held in person_folds(*toy(), 5, enough=enough)]
+    assert folds == held_out(toy())[:count]

@@ -12,7 +12,7 @@ import numpy as np
 from reidlib.data import Dataset, Split, Tracklet, load
 from reidlib.data.arrays import Rows
 from reidlib.data.dataset import ANY, DRAWN
-from reidlib.data.labels import counted
+from reidlib.data.labels import clean, counted
 from reidlib.errors import ReidError
 from reidlib.evaluation.ready_made import Given, GivenFootage
 from reidlib.evaluation.screening import screen
@@ -243,7 +243,7 @@ def _samples(
 
 def camera_pair(cameras: str | Sequence[str]) -> tuple[str, str]:
     """Read "1,2" or ("1", "2") as a probe camera and a gallery camera. "any,any" is `DRAWN`."""
-    names = [str(name).strip() for name in (cameras.split(",") if isinstance(cameras, str) else cameras)]
+    names = [clean(str(name)) for name in (cameras.split(",") if isinstance(cameras, str) else cameras)]
     if tuple(names) != DRAWN and (len(names) != 2 or names[0] == names[1] or ANY in names):
         raise ReidError(f"cameras must name two different cameras, probe first, such as 1,2; got {cameras!r}")
     return names[0], names[1]

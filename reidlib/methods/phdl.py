@@ -10,7 +10,14 @@ from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Grid, Matcher, require
 from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import Span, TriangularSpan, WholeSpace, any_span, mean_distances, normalise_rows
-from reidlib.methods.phdl_solver import DIVERGED, TERMS, algorithm_1, ridge, smallest_safe_lambda
+from reidlib.methods.phdl_solver import (
+    DIVERGED,
+    TERMS,
+    algorithm_1,
+    default_lambda,
+    ridge,
+    smallest_safe_lambda,
+)
 from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
@@ -161,7 +168,7 @@ class PHDL(Matcher):
 
     def _settle_lambda(self, safe: float) -> None:
         self.safe_lam_ = safe
-        self.lam_ = max(0.1, 1.25 * self.safe_lam_) if self.lam is None else self.lam
+        self.lam_ = default_lambda(safe) if self.lam is None else self.lam
         self.bounded_ = self.lam_ >= self.safe_lam_
         if not (self.bounded_ or self.allow_unbounded):
             raise ReidError(

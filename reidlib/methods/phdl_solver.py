@@ -37,6 +37,11 @@ def smallest_safe_lambda(matched: np.ndarray, cycles: np.ndarray, beta: float, e
     return max(0.0, -beta * float(np.linalg.eigvalsh(scale[:, None] * L * scale)[0]))
 
 
+def default_lambda(safe: float) -> float:
+    """0.1, or a quarter above the smallest safe lambda."""
+    return max(0.1, 1.25 * safe)
+
+
 def ridge(D: np.ndarray, rhs: np.ndarray, shifts: np.ndarray | float) -> np.ndarray:
     """Solve (D^T D + shift I) code = rhs for each column, which may have a shift of its own."""
     if np.ptp(shifts) < 1e-14:

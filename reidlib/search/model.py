@@ -35,6 +35,7 @@ class Model:
     """`Model.fit(dataset).save(path)`, then `search(image, gallery, path)`.
 
     `video_rows` is what a row of a video was in training, and `step_frames` the range of a walking step.
+    `notes` count what `fit` left out. They name files and people, so they are not saved.
     """
 
     method: Matcher
@@ -44,6 +45,7 @@ class Model:
     video_rows: str
     step_frames: tuple[float, float]
     trained_on: dict[str, Any]
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -71,6 +73,7 @@ class Model:
             experiment.row_kind(method.video_rows),
             experiment.dataset.step_frames,
             facts | {"people": len(experiment.splits[0].train)},
+            experiment.notes,
         )
 
     def distances(self, probe: Footage, gallery: Sequence[Footage]) -> np.ndarray:
