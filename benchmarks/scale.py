@@ -59,7 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; all by default")
     parser.add_argument("--people", type=int, nargs="+", default=SIZES, help="the sizes; half of each trains")
-    parser.add_argument("--cap", type=int, default=60, help="CPU seconds for one measurement")
+    parser.add_argument("--cap", type=int, default=7200, help="CPU seconds for one measurement")
     options = parser.parse_args()
     names = set(options.names or known)
     if unknown := names - set(known):

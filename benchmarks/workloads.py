@@ -7,8 +7,11 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import zipfile
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,15 +19,17 @@ import numpy as np
 from cases.baselines import people as toy_people
 from PIL import Image
 
+from reidlib.data import load
 from reidlib.data.simulator import simulate, simulated_tracklet
 from reidlib.errors import ReidError
-from reidlib.evaluation.tuning import Tuned
-from reidlib.features import DESCRIPTORS, STFV3D, Footage
+from reidlib.evaluation import Experiment, Tuned
+from reidlib.features import DESCRIPTORS, Footage
 from reidlib.methods import METHODS, PHDL, Matcher
 
 SEED, WIDTH = 20_270, 2960  # no default was chosen on this seed
 ROWS = {"cycles": 5, "sample": 8, "frames": 20}  # of a video, by what the method asks for
-LENGTH, SHORT = 71, 2  # frames: the mean of iLIDS-VID, and those of a tracklet on disk
+LENGTH = 32  # frames of a tracklet
+SLICE = 120  # CPU seconds, beyond which a descriptor is timed on part of the videos
 NOTEBOOKS = Path(__file__).resolve().parents[1] / "notebooks"
 
 
@@ -42,30 +47,34 @@ def empty_cache() -> None:
     os.environ["REIDLIB_CACHE"] = tempfile.mkdtemp(dir=Path.cwd())
 
 
-def videos(count: int, length: int = LENGTH, seed: int = SEED) -> list[Footage]:
+def describing(describe: Callable[[Footage], object], people: int) -> Work:
+    """Two videos a person, or as many as take about `SLICE` seconds."""
     empty_cache()
-    return [Footage(simulated_tracklet(seed, person + 1, 2, length)) for person in range(count)]
+    tracklets = load(pictures(people)).tracklets
+    describe(Footage(simulated_tracklet(SEED + 1, 1, 1, 2)))  # loads the compiled code, or the network
+    start = time.process_time()
+    describe(Footage(simulated_tracklet(SEED + 1, 2, 1, LENGTH)))
+    done = tracklets[: int(SLICE / (time.process_time() - start))]
+
+    def run() -> None:
+        for tracklet in done:
+            describe(Footage(tracklet))
+
+    return Work(run, len(tracklets) / len(done))
 
 
 def descriptor(name: str, people: int) -> Work:
-    """Every frame of two videos a person, from one video."""
-    describe, (warm,), (video,) = DESCRIPTORS[name](), videos(1, 1), videos(1)
-    warm.describe(describe, warm.spans("whole"))
-    return Work(lambda: video.describe(describe, video.spans("whole")), 2 * people)
-
-
-def cycles(people: int) -> Work:
-    """Optical flow and walking cycles of two videos a person, from four videos."""
-    warm, *footage = videos(5)
-    warm.cycles()
-    return Work(lambda: [video.cycles() for video in footage], 2 * people / len(footage))
+    """Every frame of every video."""
+    made = DESCRIPTORS[name]()
+    return describing(lambda video: video.describe(made, video.spans("whole")), people)
 
 
 def stfv3d(people: int) -> Work:
-    """One split's model, and the rows of two videos a person, from four videos. It includes `cycles`."""
-    warm, *footage = videos(5)
-    STFV3D.fit([warm]).encode(warm)
-    return Work(lambda: [*map(STFV3D.fit(footage[:2]).encode, footage)], 2 * people / len(footage))
+    """One split: the cycles, the model, and the gallery's rows."""
+    empty_cache()
+    Experiment(simulate(4, seed=SEED + 1), "stfv3d", splits=1).trial(0)  # loads the compiled code
+    experiment = Experiment(pictures(people), "stfv3d", splits=1)
+    return Work(lambda: experiment.trial(0))
 
 
 def method(model: Matcher | Tuned, people: int) -> Work:
@@ -91,14 +100,25 @@ def features(people: int) -> str:
     return str(path)
 
 
-def pictures(people: int, length: int = SHORT) -> str:
-    """A tree of JPEG files, camera/person/frame."""
-    if not (root := Path(f"pictures{people}x{length}")).exists():
-        for tracklet in simulate(people, n_frames=(length, length), seed=SEED).tracklets:
-            (folder := root / tracklet.camera / tracklet.person).mkdir(parents=True)
+def pictures(people: int) -> str:
+    """JPEG files with MARS's names. Half of the people are in `train`, which makes the one split."""
+    if not (root := Path(f"pictures{people}")).exists():
+        for tracklet in simulate(people, n_frames=(LENGTH, LENGTH), seed=SEED).tracklets:
+            person, camera = int(tracklet.person), tracklet.camera
+            (folder := root / ("train", "test")[person % 2] / camera / str(person)).mkdir(parents=True)
             for i, frame in enumerate(tracklet.stream((128, 64))):
-                Image.fromarray(frame).save(folder / f"{i}.jpg", quality=90)
+                Image.fromarray(frame).save(folder / f"{person:04}C{camera}T0001F{i:03}.jpg", quality=90)
     return str(root)
+
+
+def fetch(people: int) -> str:
+    """A named benchmark has one size: iLIDS-VID's 300 people, here with 71 frames a video."""
+    os.environ["REIDLIB_DATA"] = tempfile.mkdtemp(dir=Path.cwd())
+    Image.fromarray(simulated_tracklet(SEED, 1, 1, 1).read()[0]).save("frame.png")
+    with zipfile.ZipFile("frames.zip", "w") as archive:
+        for c, p, i in product((1, 2), range(1, 301), range(71)):
+            archive.write("frame.png", f"sequences/cam{c}/person{p:03}/cam{c}_person{p:03}_{i:05}.png")
+    return "data fetch ilids-vid --archive frames.zip"
 
 
 def command(line: Callable[[int], str], people: int) -> Work:
@@ -109,7 +129,7 @@ def command(line: Callable[[int], str], people: int) -> Work:
 def search(people: int) -> str:
     """Untrained, in a gallery of half of the people."""
     os.environ["REIDLIB_CACHE"] = str(Path.cwd() / f"search{people}")  # `search_again` shares it
-    return "search {0}/1/001/0.jpg --gallery {0}/2".format(pictures(people // 2))
+    return "search {0}/test/1/1/0001C1T0001F000.jpg --gallery {0}/test/2".format(pictures(people))
 
 
 def search_again(people: int) -> str:
@@ -117,23 +137,33 @@ def search_again(people: int) -> str:
     return search(people)
 
 
+def sweep(people: int) -> str:
+    given = f"-p dataset={features(people)} -p splits=1 -p iterations=20"
+    return f"sweep 05_phdl_convergence --grid alpha=1,10 {given} --out sweep{people}"
+
+
 def notebook(name: str, people: int) -> str:
-    return f"run {name} -p dataset={pictures(people, 32)} -p splits=2 --out {name}-{people}"
+    return f"run {name} -p dataset={pictures(people)} --out {name}-{people}"
 
 
 COMMANDS: dict[str, Callable[[int], str]] = {
     "help": lambda n: "--help",
+    "course": lambda n: f"course --out course{n}",
     "data-list": lambda n: "data list",
-    "data-check": lambda n: f"data check {pictures(n // 2)}",
+    "data-fetch": fetch,
+    "data-check": lambda n: f"data check {pictures(n)}",
     "evaluate": lambda n: f"evaluate --dataset {features(n)} --method euclidean",
-    "fit": lambda n: f"fit --dataset {pictures(n // 2)} --method xqda --features whos --model {n}.model",
+    "evaluate-frames": lambda n: f"evaluate --dataset {pictures(n)} --method psdml",
+    "fit": lambda n: f"fit --dataset {pictures(n)} --model {n}.model",
     "search": search,
     "search-again": search_again,
+    "sweep": sweep,
+    "reproduce": lambda n: f"reproduce --dataset {pictures(n)} --out reproduce{n}",
 }
 LEARNERS = {name: make() for name, make in METHODS.items()} | {"tuned-phdl": Tuned(PHDL())}
 GROUPS: dict[str, dict[str, Case]] = {
     "descriptors": {name: partial(descriptor, name) for name in DESCRIPTORS}
-    | {"cycles": cycles, "stfv3d": stfv3d},
+    | {"cycles": partial(describing, Footage.cycles), "stfv3d": stfv3d},
     "methods": {name: partial(method, model) for name, model in LEARNERS.items()},
     "commands": {name: partial(command, line) for name, line in COMMANDS.items()},
     "notebooks": {

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from reidlib import cache
 from reidlib.data.dataset import ImageFiles, Tracklet
 from reidlib.errors import ReidError
-from reidlib.features import WHOS, Descriptor, Footage, cache
+from reidlib.features import WHOS, Descriptor, Footage
 from reidlib.features.extract import BATCH
 
 CALLS = []

@@ -11,8 +11,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from reidlib.cache import cached
 from reidlib.errors import ReidError
-from reidlib.features.cache import cached
 
 os.environ.setdefault(
     "OPENCV_FFMPEG_LOGLEVEL", "-8"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reidlib.cache import cached
 from reidlib.data.arrays import Rows
 from reidlib.data.dataset import Frames
-from reidlib.features.cache import cached
 
 
 def fingerprint(picture: np.ndarray) -> int:

@@ -5,10 +5,10 @@ from itertools import islice
 
 import numpy as np
 
+from reidlib.cache import cached
 from reidlib.data.dataset import Tracklet
 from reidlib.errors import choose
 from reidlib.features.base import Descriptor
-from reidlib.features.cache import cached
 from reidlib.features.cycles import find_cycles, flow_energy
 from reidlib.features.sampling import sample_spans
 

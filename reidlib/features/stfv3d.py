@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reidlib.cache import cached, cached_among
 from reidlib.errors import ReidError
-from reidlib.features.cache import cached, cached_among
 from reidlib.features.extract import Footage
 from reidlib.features.fisher import (
     COMPONENTS,

@@ -11,11 +11,11 @@ import joblib
 import numpy as np
 from sklearn.base import clone
 
+from reidlib.cache import cached
 from reidlib.data import Dataset
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation import Experiment, Tuned
 from reidlib.features import DESCRIPTORS, STFV3D, Descriptor, Footage
-from reidlib.features.cache import cached
 from reidlib.features.stfv3d import WIDTH
 from reidlib.methods import ISR, METHODS, Fusion, Matcher, Samples, make_method
 from reidlib.methods.linalg import normalise_rows

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reidlib.cache import cached
 from reidlib.features import Descriptor, Footage, make_descriptors
-from reidlib.features.cache import cached
 from reidlib.parallel import parallel_map
 
 FEATURES = "lomo+gog"

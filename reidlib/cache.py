@@ -14,7 +14,7 @@ from reidlib.errors import ReidError
 from reidlib.files import atomic, cache_root
 
 HERE = Path(__file__).parent
-PIPELINE = (HERE / "extract.py", HERE.parent / "data" / "images.py")  # brings pictures to a descriptor
+PIPELINE = (HERE / "features" / "extract.py", HERE / "data" / "images.py")  # brings pictures to a descriptor
 STARTED = time.time()
 
 
