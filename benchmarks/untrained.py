@@ -24,7 +24,8 @@ def rank1(dataset: str, cameras: tuple[str, ...]) -> list[dict[str, object]]:
     X, Y = (np.split(side.means(), cuts, axis=1) for side in (probe, gallery))
     rows: list[dict[str, object]] = []
     for centre, zeros in CENTRES.items():
-        distances = {name: centred_cosine(x, y, zeros) for name, x, y in zip(NAMES, X, Y, strict=True)}
+        found = (centred_cosine(x, y, y.sum(axis=0) / (len(y) + zeros)) for x, y in zip(X, Y, strict=True))
+        distances = dict(zip(NAMES, found, strict=True))
         for names in (names for count in range(1, 5) for names in combinations(NAMES, count)):
             best = gallery.item_people[np.sum([distances[name] for name in names], axis=0).argmin(axis=1)]
             score = 100 * np.mean(best == probe.item_people)

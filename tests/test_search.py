@@ -47,6 +47,14 @@ def test_each_kind_of_tracklet_is_found():
         assert [m.rank for m in ranking] == [1, 2, 3] and ranking[0].distance < ranking[1].distance
 
 
+def test_a_gallery_too_large_for_memory_ranks_the_same(monkeypatch):
+    held = search("probe.png", "gallery").ranking
+    monkeypatch.setattr("reidlib.search.untrained.BATCH", 2)
+    monkeypatch.setattr("reidlib.features.shelf.IN_MEMORY", 1)
+    for match, expected in zip(search("probe.png", "gallery").ranking, held, strict=True):
+        assert match.name == expected.name and match.distance == pytest.approx(expected.distance, abs=1e-5)
+
+
 def test_galleries_of_one_and_two():
     assert search("gallery/=1+1.png", "gallery/=1+1.png").ranking[0].distance == pytest.approx(0, abs=1e-4)
     assert search("probe.png", "gallery/=1+1.png").ranking[0].distance > 0.01

@@ -49,7 +49,7 @@ def streamed(side):
 def small_batches(monkeypatch):
     monkeypatch.setattr("reidlib.methods.streamed.BATCH", 1)
     monkeypatch.setattr("reidlib.methods.streamed.HELD", 0)
-    monkeypatch.setattr("reidlib.evaluation.shelf.IN_MEMORY", 50_000)
+    monkeypatch.setattr("reidlib.features.shelf.IN_MEMORY", 50_000)
 
 
 @pytest.mark.parametrize("width", [12, 80])

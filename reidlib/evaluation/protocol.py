@@ -16,10 +16,10 @@ from reidlib.data.labels import clean, counted
 from reidlib.errors import ReidError
 from reidlib.evaluation.ready_made import Given, GivenFootage
 from reidlib.evaluation.screening import screen
-from reidlib.evaluation.shelf import Shelf
 from reidlib.evaluation.splits import make_splits
 from reidlib.evaluation.views import choose_views, distractors
 from reidlib.features import STFV3D, WHOS, Descriptor, DINOv2, Footage, feature_names, make_descriptors
+from reidlib.features.shelf import Shelf
 from reidlib.features.stfv3d import WIDTH
 from reidlib.methods import Samples
 from reidlib.methods.streamed import stream

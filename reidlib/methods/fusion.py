@@ -12,6 +12,7 @@ Steps 2 and 3 amount to one matrix M: the inner product is residual k(x, y) + k(
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
@@ -61,10 +62,16 @@ class Fusion(Matcher):
         require(self.ridge >= 1e-6, f"ridge must be at least 1e-6, not {self.ridge}")
         require(0 <= self.hubness <= 1, f"hubness must lie between 0 and 1, not {self.hubness}")
         probe, gallery = few_rows(probe, gallery)
-        rows = normalise_rows(np.vstack([probe.features, gallery.features]))
-        self.rows_, self.in_gallery_ = rows.astype(np.float32), np.arange(len(rows)) >= len(probe.items)
-        gram, people = rows @ rows.T, np.r_[probe.row_people, gallery.row_people]
-        del rows
+        X, Y, people = probe.features, gallery.features, np.r_[probe.row_people, gallery.row_people]
+        gram = np.block([[X @ X.T, cross := X @ Y.T], [cross.T, Y @ Y.T]])
+        lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
+        gram /= np.outer(lengths, lengths)
+        self.rows_, self.in_gallery_ = (
+            np.empty((len(gram), probe.width), np.float32),
+            np.arange(len(gram)) >= len(X),
+        )
+        for row, given, length in zip(self.rows_, chain(X, Y), lengths, strict=True):
+            np.divide(given, length, out=row)
         self.coupling_, self.residual_ = self._choose(gram, people, probe, gallery)
         K = _couple(gram, self.in_gallery_, self.coupling_)
         (self.metric_,) = metrics(K, people, self.ridge, [self.residual_])

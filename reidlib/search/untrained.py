@@ -6,17 +6,27 @@ import numpy as np
 
 from reidlib.cache import cached
 from reidlib.features import Descriptor, Footage, make_descriptors
-from reidlib.parallel import parallel_map
+from reidlib.features.shelf import Shelf
 
 FEATURES = "lomo+gog"
+BATCH = 128  # tracklets in memory at a time
 
 
 def untrained_distances(probe: Footage, gallery: Sequence[Footage]) -> np.ndarray:
     """The distance from a picture to each tracklet, averaged over the descriptors."""
-    descriptors = make_descriptors(FEATURES)
-    described = parallel_map(lambda f: [mean_row(f, d) for d in descriptors], [probe, *gallery], "describing")
-    parts = [centred_cosine(rows[0][None], np.stack(rows[1:]))[0] for rows in zip(*described, strict=True)]
-    return np.mean(parts, axis=0, dtype=float)
+    return np.mean([_distances(probe, gallery, d) for d in make_descriptors(FEATURES)], axis=0, dtype=float)
+
+
+def _distances(probe: Footage, gallery: Sequence[Footage], descriptor: Descriptor) -> np.ndarray:
+    """Centred cosines, about the mean that the gallery would have with one more row, all zero.
+
+    The plain mean would leave nothing of a gallery of one.
+    """
+    shelf = Shelf(lambda footage: mean_row(footage, descriptor)[None], gallery, "describing")
+    batches = np.split(np.concatenate(shelf.places), range(BATCH, len(gallery), BATCH))
+    centre = np.sum([shelf.get(rows).sum(axis=0) for rows in batches], axis=0) / (len(gallery) + 1)
+    x = mean_row(probe, descriptor)[None]
+    return np.hstack([centred_cosine(x, shelf.get(rows), centre)[0] for rows in batches])
 
 
 def mean_row(footage: Footage, descriptor: Descriptor) -> np.ndarray:
@@ -29,13 +39,8 @@ def mean_row(footage: Footage, descriptor: Descriptor) -> np.ndarray:
     return cached(compute, [descriptor, mean_row], footage.digest, repr((descriptor, frames)))
 
 
-def centred_cosine(probes: np.ndarray, gallery: np.ndarray, zeros: float = 1.0) -> np.ndarray:
-    """One minus the cosine between rows, about the gallery's mean.
-
-    The mean is taken as if the gallery held `zeros` more rows, all zero. The plain mean would leave nothing
-    of a gallery of one.
-    """
-    centre = gallery.sum(axis=0) / (len(gallery) + zeros)
+def centred_cosine(probes: np.ndarray, gallery: np.ndarray, centre: np.ndarray) -> np.ndarray:
+    """One minus the cosine between rows, about `centre`."""
     X, Y = probes - centre, gallery - centre
     x, y = (np.sqrt(np.einsum("ij,ij->i", Z, Z)) for Z in (X, Y))
     return np.maximum(1 - np.einsum("ik,jk->ij", X, Y) / np.maximum(np.outer(x, y), 1e-30), 0)

@@ -7,7 +7,7 @@ from threading import Lock
 
 import numpy as np
 
-from reidlib.features import Footage
+from reidlib.features.extract import Footage
 from reidlib.files import cache_root
 from reidlib.parallel import parallel_map
 
