@@ -66,10 +66,8 @@ class Fusion(Matcher):
         gram = np.block([[X @ X.T, cross := X @ Y.T], [cross.T, Y @ Y.T]])
         lengths = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
         gram /= np.outer(lengths, lengths)
-        self.rows_, self.in_gallery_ = (
-            np.empty((len(gram), probe.width), np.float32),
-            np.arange(len(gram)) >= len(X),
-        )
+        self.in_gallery_ = np.arange(len(gram)) >= len(X)
+        self.rows_ = np.empty((len(gram), probe.width), np.float32)
         for row, given, length in zip(self.rows_, chain(X, Y), lengths, strict=True):
             np.divide(given, length, out=row)
         self.coupling_, self.residual_ = self._choose(gram, people, probe, gallery)
