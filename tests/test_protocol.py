@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from reidlib.data.simulator import simulate, simulated_tracklet
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment, evaluate, paired
+from reidlib.evaluation.protocol import camera_pair
 from reidlib.methods import METHODS, PHDL, Euclidean, Samples, make_method
 
 DATASET = simulate(n_people=9, n_frames=(22, 26))
@@ -140,3 +141,7 @@ def test_no_methods_is_refused(experiment):
 def test_phdl_beats_euclidean_by_ten_points_on_ward(real):
     scores = evaluate(Experiment(real("ward"), cameras="1,2"), {"phdl": PHDL(), "euclidean": Euclidean()})
     assert paired(scores, "phdl")["mean"].item() >= 10
+
+
+def test_a_camera_name_may_be_typed_with_a_separate_accent():
+    assert camera_pair("entre\N{COMBINING ACUTE ACCENT}e, b") == ("entrée", "b")

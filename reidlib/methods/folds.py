@@ -10,7 +10,7 @@ from reidlib.methods.samples import Samples
 
 Sides = tuple[Samples, Samples]
 
-ENOUGH = 300  # held-out people. More would cost a fit for every fold, and seldom change the choice.
+ENOUGH = 300  # held-out people: twice as many as all of PHDL's folds hold on iLIDS-VID
 
 
 def held_out_people(
