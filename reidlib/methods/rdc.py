@@ -92,12 +92,13 @@ def _absolute_distances(X: np.ndarray, Y: np.ndarray, W: np.ndarray) -> np.ndarr
     """The sum over the rows w of W of (w . |x - y|)^2, for every row x of X and y of Y."""
     distances, difference = np.zeros((len(X), len(Y))), np.empty(X.shape[1])
     for start in range(0, len(X), 16):  # a block of X stays in the cache while Y streams past
-        for j, y in enumerate(Y):
+        for j in range(len(Y)):
             for i in range(start, min(start + 16, len(X))):
+                x, y = X[i], Y[j]
                 for k in range(len(y)):
-                    difference[k] = abs(X[i, k] - y[k])
-                for w in W:
-                    score = 0.0
+                    difference[k] = abs(x[k] - y[k])
+                for row in range(len(W)):
+                    w, score = W[row], 0.0
                     for k in range(len(y)):
                         score += w[k] * difference[k]
                     distances[i, j] += score * score
