@@ -59,9 +59,12 @@ def _store(path: Path, array: np.ndarray) -> None:
         with atomic(path) as scratch:
             np.savez(scratch, array=array)
     except OSError as error:
-        raise ReidError(
-            f"cannot write to the cache ({error}); set REIDLIB_CACHE to another folder"
-        ) from error
+        raise unwritable(error) from error
+
+
+def unwritable(error: OSError) -> ReidError:
+    """The error for a cache that is full or read-only."""
+    return ReidError(f"cannot write to the cache ({error}); set REIDLIB_CACHE to another folder")
 
 
 def _sources(code: object) -> list[Path]:

@@ -93,6 +93,13 @@ def test_a_stored_file_of_version_1_still_opens():
     np.testing.assert_allclose(model.distances(probe, gallery), [36.45, 38.75], rtol=1e-2)
 
 
+def test_an_isr_model_that_states_no_shortlist_uses_every_row(path):
+    fitted("isr").save(path)
+    assert Model.load(path).method.shortlist == 1000
+    rewrite(path, lambda header, _: header["method"]["settings"].pop("shortlist"))
+    assert Model.load(path).method.shortlist is None
+
+
 def test_a_changed_descriptor_or_method_is_detected(path, monkeypatch):
     describe = WHOS._describe
     with monkeypatch.context() as patch, pytest.raises(ReidError, match="descriptors now give other"):

@@ -148,6 +148,14 @@ def test_an_experiment_on_disk_gives_the_same_samples(request, features, rows):
             np.testing.assert_array_equal(getattr(side, name), getattr(expected, name))
 
 
+def test_rows_with_nowhere_to_go_get_a_cure(small_batches, tmp_path, monkeypatch):
+    people = np.arange(40)
+    np.savez(tmp_path / "a.npz", features=np.eye(40, 999), ids=people // 2, cameras=people % 2)
+    monkeypatch.setenv("REIDLIB_CACHE", str(tmp_path / "a.npz" / "cache"))
+    with pytest.raises(ReidError, match="set REIDLIB_CACHE"):
+        Experiment(tmp_path / "a.npz").trial(0)
+
+
 @pytest.mark.parametrize("model", [Euclidean(), PSDML(8), Fusion()], ids=repr)
 def test_frames_are_never_held_all_at_once(monkeypatch, model):
     monkeypatch.setattr("reidlib.methods.streamed.BATCH", 20_000)

@@ -7,6 +7,7 @@ from threading import Lock
 
 import numpy as np
 
+from reidlib.cache import unwritable
 from reidlib.features.extract import Footage
 from reidlib.files import cache_root
 from reidlib.parallel import parallel_map
@@ -35,9 +36,12 @@ class Shelf:
 
     def _put(self, rows: np.ndarray) -> np.ndarray:
         with self._lock:
-            if self._file.tell() + rows.nbytes > IN_MEMORY:
-                cache_root().mkdir(parents=True, exist_ok=True)
-            self._file.write(rows.tobytes())
+            try:
+                if self._file.tell() + rows.nbytes > IN_MEMORY:
+                    cache_root().mkdir(parents=True, exist_ok=True)
+                self._file.write(rows.tobytes())
+            except OSError as error:
+                raise unwritable(error) from error
             self._row, self._count = np.dtype((rows.dtype, rows.shape[1:])), self._count + len(rows)
             return np.arange(self._count - len(rows), self._count)
 

@@ -48,9 +48,7 @@ class ISR(Matcher):
             ranker = whole or Ranker(gram[np.ix_(rows[used], rows[used])], gallery.items[rows], self.lam)
             found = np.full(len(gallery), np.inf)
             found[ranker.owners], rounds = ranker.rank(c[rows])
-            np.minimum.at(
-                found, gallery.items, rounds + 2 - c
-            )  # the items that were never used follow, by cosine
+            np.minimum.at(found, gallery.items, rounds + 2 - c)  # unused items follow, by cosine
             np.minimum(distances[item], found, out=distances[item])
         return distances
 

@@ -41,7 +41,7 @@ class Samples:
     ) -> None:
         self.people = None if people is None else _one_per_row("people", people, rows)
         self.items = np.arange(rows) if items is None else _numbered(_one_per_row("items", items, rows))
-        self.blocks, self.width = tuple(blocks), sum(blocks)
+        self.blocks = tuple(blocks)
         if self.people is not None and np.any(self.item_people[self.items] != self.people):
             raise ReidError("one item holds rows of two people; give each video a label of its own")
 
@@ -50,6 +50,11 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.sizes)
+
+    @property
+    def width(self) -> int:
+        """The number of features in a row."""
+        return sum(self.blocks)
 
     @cached_property
     def sizes(self) -> np.ndarray:

@@ -28,6 +28,7 @@ CHUNK = 128  # the tracklets that are in memory at a time
 # How far the check's numbers may move, as a share of their length, since machines round differently.
 DRIFT, METHOD_DRIFT = 0.01, 1e-4
 LOOSER = {"dinov2": 0.05}  # some processors run it in bfloat16
+UNSTATED: dict[str, dict[str, Any]] = {"isr": {"shortlist": None}}  # what a file means by leaving one out
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +159,8 @@ class Model:
 
     @classmethod
     def _build(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        method = make_method(header["method"]["name"], **_tuples(header["method"]["settings"]))
+        name = header["method"]["name"]
+        method = make_method(name, **UNSTATED.get(name, {}) | _tuples(header["method"]["settings"]))
         method.__dict__.update({k: v if v.ndim else v.item() for k, v in _group(arrays, "method").items()})
         stfv3d = _group(arrays, "stfv3d")
         return cls(
