@@ -6,11 +6,12 @@ from itertools import islice
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import eigvalsh
 
 from reidlib.errors import ReidError
 from reidlib.methods import PHDL, Samples
 from reidlib.methods.dictionary import admm, coordinate_descent
-from reidlib.methods.phdl_solver import smallest_safe_lambda
+from reidlib.methods.phdl_solver import coupling, smallest_safe_lambda
 from reidlib.reference import phdl as paper
 
 SAFE = paper.Weights(lam=0.2)
@@ -263,3 +264,17 @@ def test_admm_is_the_literal_one_and_ends_near_the_optimum(seed):
     assert np.linalg.norm(D, axis=0).max() < 1.01
     feasible = D / np.maximum(1, np.linalg.norm(D, axis=0))
     assert paper.square(X - feasible @ A) >= paper.square(X - best @ A) - 1e-8
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_safe_lambda_from_stand_ins_is_that_of_the_whole_graph(seed):
+    rng = np.random.default_rng(seed)
+    size = rng.integers(2, 40)
+    images, videos = (
+        rng.permutation(np.r_[0, 1, np.arange(size).repeat(rng.integers(0, 3, size))]) for _ in "XY"
+    )
+    matched, cycles, eta = images[:, None] == videos, rng.integers(1, 3, len(videos)), seed % 5 / 4
+    C = coupling(matched, eta)
+    L = np.block([[np.diag(C.sum(axis=1)), -C], [-C.T, np.diag(C.sum(axis=0))]])
+    lowest = eigvalsh(0.8 * L, np.diag(np.r_[np.ones(len(images)), cycles]))[0]
+    assert smallest_safe_lambda(matched, cycles, 0.8, eta) == pytest.approx(max(0, -lowest), abs=1e-12)

@@ -123,7 +123,7 @@ class PHDL(Matcher):
         self._check_settings()
         samples = max(len(probe.items) + len(gallery), len(gallery.items))
         require_room(samples, samples)
-        self._settle_lambda(self.beta * _safe_lambda_per_beta(probe, gallery, self.eta))
+        self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
         images, videos, sides = _spans(probe, gallery, self.project)
         solver, self.terms_, self.converged_ = algorithm_1(
             *sides,
@@ -166,9 +166,9 @@ class PHDL(Matcher):
             min(self.max_iter, self.tol, self.residual) >= 0, "max_iter, tol and residual must be at least 0"
         )
 
-    def _settle_lambda(self, safe: float) -> None:
-        self.safe_lam_ = safe
-        self.lam_ = default_lambda(safe) if self.lam is None else self.lam
+    def _settle_lambda(self, matched: np.ndarray, cycles: np.ndarray) -> None:
+        self.safe_lam_ = smallest_safe_lambda(matched, cycles, self.beta, self.eta)
+        self.lam_ = default_lambda(self.safe_lam_) if self.lam is None else self.lam
         self.bounded_ = self.lam_ >= self.safe_lam_
         if not (self.bounded_ or self.allow_unbounded):
             raise ReidError(
@@ -186,11 +186,6 @@ class PHDL(Matcher):
         if self.explained_.size:
             distances += self.residual * residual_distances(probe, gallery, self.explained_)
         return distances * gallery.sizes if self.distance == "sum" else distances
-
-
-@shared(kept=2)
-def _safe_lambda_per_beta(probe: Samples, gallery: Samples, eta: float) -> float:
-    return smallest_safe_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes, 1.0, eta)
 
 
 @shared()

@@ -1,10 +1,13 @@
 """PHDL's Algorithm 1, in the paper's symbols. Samples are columns here, as they are in the paper."""
 
+from collections import defaultdict
 from functools import reduce
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import solve_triangular
+from scipy.sparse.csgraph import connected_components
 
 from reidlib.methods.dictionary import admm, coordinate_descent
 from reidlib.methods.linalg import canonical_signs, normalise_rows
@@ -30,11 +33,30 @@ def smallest_safe_lambda(matched: np.ndarray, cycles: np.ndarray, beta: float, e
 
     Zero dictionaries are feasible, and leave a quadratic form in the image codes and the videos' mean codes:
     beta L + lambda diag(1, cycles), where L is the Laplacian of the signed graph C. It must be semidefinite.
+    People with the same numbers of images and cycles are interchangeable, so two of each kind, weighted,
+    give the same eigenvalues as all of them.
     """
-    C = coupling(matched, eta)
-    L = np.block([[np.diag(C.sum(axis=1)), -C], [-C.T, np.diag(C.sum(axis=0))]])
-    scale = np.concatenate([np.ones(len(C)), cycles**-0.5])
+    C, (images, videos) = coupling(matched, eta), np.split(_stand_ins(matched, cycles), [len(matched)])
+    i, j = np.flatnonzero(images), np.flatnonzero(videos)
+    few = C[np.ix_(i, j)] + C.min() * (np.sqrt(np.outer(images[i], videos[j])) - 1)  # the others mismatch
+    L = np.block([[np.diag(C.sum(axis=1)[i]), -few], [-few.T, np.diag(C.sum(axis=0)[j])]])
+    scale = np.concatenate([np.ones(len(i)), cycles[j] ** -0.5])
     return max(0.0, -beta * float(np.linalg.eigvalsh(scale[:, None] * L * scale)[0]))
+
+
+def _stand_ins(matched: np.ndarray, cycles: np.ndarray) -> np.ndarray:
+    """How many people each image, then each video, stands for: 1, the rest of its person's kind, or none."""
+    edges = sparse.csr_array(matched)
+    _, people = connected_components(sparse.block_array([[None, edges], [edges.T, None]]))
+    sizes, kinds = np.r_[np.zeros(len(matched)), cycles], defaultdict(list)
+    for nodes in np.split(np.argsort(people), np.cumsum(np.bincount(people))[:-1]):
+        kinds[np.sort(sizes[nodes]).tobytes()].append(nodes)
+    counts = np.zeros(len(people))
+    for first, *others in kinds.values():
+        counts[first] = 1
+        if others:
+            counts[others[0]] = len(others)
+    return counts
 
 
 def default_lambda(safe: float) -> float:
