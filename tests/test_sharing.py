@@ -125,6 +125,15 @@ def test_faults_are_found_in_any_batch(small_batches):
     assert Euclidean().fit(probe, streamed(gallery)).gallery_mean_[0] > 1
 
 
+@pytest.mark.parametrize("name", ["svmml", "isr"])
+def test_too_many_streamed_rows_are_refused_before_they_are_loaded(monkeypatch, name):
+    model = make_method(name).fit(*toy())
+    monkeypatch.setattr("reidlib.methods.limits.MAX_SAMPLES", 5)
+    monkeypatch.setattr(Streamed, "features", property(lambda _: pytest.fail("the rows were loaded")))
+    with pytest.raises(ReidError, match="the limit is"):
+        model.fit(*map(streamed, toy())).distances(*map(streamed, toy(1)))
+
+
 def test_streamed_samples_behave_as_plain_ones():
     plain = toy()[1]
     side = streamed(plain)

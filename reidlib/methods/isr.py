@@ -34,8 +34,8 @@ class ISR(Matcher):
         require(self.shortlist is None or self.shortlist >= 1, "shortlist must be at least 1, or none")
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        require_room(len(probe.items), len(gallery.items), "pass fewer probes at a time")
         Y, D = (normalise_rows(side.features.copy()) for side in (probe, gallery))
-        require_room(len(Y), len(D), "pass fewer probes at a time")
         cosines, count = Y @ D.T, min(self.shortlist or len(D), len(D))
         listed = cosines >= np.partition(cosines, -count, axis=1)[:, [-count]] - 1e-12
         used = listed.any(axis=0)

@@ -38,7 +38,7 @@ class SVMML(Matcher):
         require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
         require(self.prior >= 0, f"prior must be at least 0, not {self.prior}")
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
-        require_room(len(probe.features), len(gallery.features))
+        require_room(len(probe.items), len(gallery.items))
         self.centre_, axes = joint_axes(probe, gallery, self.n_components)
         scores = np.vstack([probe.features @ axes, gallery.features @ axes])
         self.axes_ = axes / np.sqrt(scores.var(axis=0).sum())
@@ -50,7 +50,7 @@ class SVMML(Matcher):
         return side.features @ self.axes_ - self.centre_ @ self.axes_
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        require_room(len(probe.features), len(gallery.features), "pass fewer probes at a time")
+        require_room(len(probe.items), len(gallery.items), "pass fewer probes at a time")
         g = decisions(self._project(probe), self._project(gallery), self.A_, self.B_, self.bias_)
         return probe.averager @ g @ gallery.averager.T
 
