@@ -44,7 +44,7 @@ def test_an_editable_install_reads_the_checkout():
 
 def test_the_wheel_holds_notebooks_and_figures_but_no_leftovers(tmp_path):
     source = tmp_path / "source"
-    shutil.copytree(ROOT / "reidlib", source / "reidlib")
+    shutil.copytree(ROOT / "reidlib", source / "reidlib", ignore=shutil.ignore_patterns("*.tmp.*"))
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, source)
     wanted = {"notebooks/01_a.ipynb", "figures/a.csv", "figures/ward/a.json", "figures/ward/b/a.png"}

@@ -41,7 +41,7 @@ SWEEP = [sys.executable, "-m", "reidlib", "sweep", "toy.ipynb", "--out", "out"]
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     """Work in a folder with a toy notebook, and a copy of the library that a test may edit."""
-    shutil.copytree(point.PACKAGE, tmp_path / "lib" / "reidlib")
+    shutil.copytree(point.PACKAGE, tmp_path / "lib" / "reidlib", ignore=shutil.ignore_patterns("*.tmp.*"))
     monkeypatch.setattr(point, "PACKAGE", tmp_path / "lib" / "reidlib")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lib"))
     monkeypatch.chdir(tmp_path)
