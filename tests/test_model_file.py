@@ -19,7 +19,7 @@ from reidlib.search.model import Model, Pictures
 from reidlib.search.model_file import HEADER
 
 DATASET = simulate(n_people=10, n_frames=(4, 5))
-STORED = Path(__file__).parent / "models"
+STORED = Path(__file__).parent / "stored"
 
 
 @cache
