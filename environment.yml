@@ -6,15 +6,17 @@ channels:
 dependencies:
   - python>=3.11
   - click>=8.2
-  - ipykernel>=6.29
-  - ipywidgets>=8.1
+  - filelock>=3.16
+  - ipykernel>=6.17.1
+  - ipython>=7.34
+  - ipywidgets>=7.7.1
   - jinja2>=3.1
   - joblib>=1.4
-  - jupyter_client>=8.6
+  - jupyter_client>=7.4.9
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - nbclient>=0.10
-  - nbconvert-core>=7.16
+  - nbconvert-core>=7.16.5
   - nbformat>=5.10
   - nbval==0.11.0
   - numba>=0.61
@@ -24,13 +26,16 @@ dependencies:
   - pillow>=11.0
   - platformdirs>=4.2
   - pooch>=1.8
-  - py-opencv[version=">=4.10",build="headless*"]
-  - pyyaml>=6.0
+  - psutil>=5.9.5
+  - py-opencv[version=">=4.13",build="headless*"]
+  - pyyaml>=6.0.1
+  - pyzmq>=26.2
   - scikit-learn>=1.6
   - scipy>=1.14
   - seaborn>=0.13
   - threadpoolctl>=3.5
   - tqdm>=4.66
+  - traitlets>=5.7.1
   # Development
   - distributed>=2024.8
   - hatchling>=1.27

@@ -1,6 +1,9 @@
 """The command line. It only parses arguments, and imports late so that `--help` is quick."""
 
+import errno
+import io
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,7 +28,26 @@ features = click.option("--features", metavar="F[+F]", help="The descriptors.  [
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class Command(click.Command):
+    """Refuses an option that is given twice, of which click would keep the last without a word."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option in given:
+            if given.count(option) > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise click.UsageError(f"{option.opts[0]} is given {given.count(option)} times; keep one")
+        return super().parse_args(ctx, args)
+
+
+class Group(click.Group):
+    command_class, group_class = Command, type
+
+
+class Terminated(BaseException):
+    """A signal to end. It unwinds the stack as Ctrl-C does, so that kernels stop and scratch files go."""
+
+
+@click.group(cls=Group, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def cli() -> None:
     """Reproduce and study PHDL and KVASL, two person re-identification papers."""
@@ -81,7 +103,7 @@ def sweep(
 
 @cli.command()
 @click.option("--dataset", required=True, help=DATASET_HELP)
-@click.option("--method", required=True, help="A method, such as phdl or euclidean.")
+@click.option("--method", "methods", required=True, multiple=True, help="Such as phdl or xqda; repeatable.")
 @features
 @parameters
 @cameras
@@ -94,7 +116,7 @@ def sweep(
 @as_json
 def evaluate(
     dataset: str,
-    method: str,
+    methods: tuple[str, ...],
     features: str | None,
     assignments: tuple[str, ...],
     cameras: str | None,
@@ -102,18 +124,19 @@ def evaluate(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Score one method under a data set's protocol."""
+    """Score each method under a data set's protocol, on the same splits. `-p` applies to all."""
     from reidlib.data import load
     from reidlib.evaluation import Experiment
     from reidlib.evaluation.record import as_text, record_evaluation
 
-    matcher = _matcher(method, assignments)
+    matchers = {method: _matcher(method, assignments) for method in methods}
     loaded = load(dataset)
-    if features is None:
-        features = "whos" if loaded.ready_made else matcher.default_features
-    experiment = Experiment(loaded, features, cameras=cameras, splits=splits, seed=seed)
-    record = record_evaluation(experiment, method, matcher)
-    click.echo(json.dumps(record, allow_nan=False) if as_json else as_text(record))
+    for number, (method, matcher) in enumerate(matchers.items()):
+        usual = "whos" if loaded.ready_made else matcher.default_features
+        chosen = usual if features is None else features
+        experiment = Experiment(loaded, chosen, cameras=cameras, splits=splits, seed=seed)
+        record = record_evaluation(experiment, method, matcher)
+        click.echo(json.dumps(record, allow_nan=False) if as_json else "\n" * bool(number) + as_text(record))
 
 
 @cli.command()
@@ -230,20 +253,54 @@ def check(dataset: str) -> None:
     sys.exit(1 if report.problems else 0)
 
 
+@cli.group()
+def cache() -> None:
+    """Show or empty the cache of descriptors."""
+
+
+@cache.command()
+def info() -> None:
+    """Show the cache's folder, size and limit."""
+    from reidlib.cache import store
+
+    click.echo(store.info())
+
+
+@cache.command()
+def clear() -> None:
+    """Remove every cached descriptor, and no other file."""
+    from reidlib.cache import store
+
+    click.echo(store.clear())
+
+
 def main() -> None:
     """Run a command. A user's mistake ends in one line, not a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal's encoding lacks is spelt out
+        sys.stdout.reconfigure(errors="backslashreplace")
+    for ending in (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)):
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, _terminate)
     try:
         cli(standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
     except click.ClickException as error:
         _fail(error.format_message(), 2)
-    except (ReidError, OSError) as error:
+    except ReidError as error:
         _fail(str(error), 1)
+    except OSError as error:
+        _fail(str(error) + "; free some space" * (error.errno in (errno.ENOSPC, errno.EDQUOT)), 1)
+    except Terminated as ended:
+        _fail("terminated", 128 + ended.args[0])
     except MemoryError:
         _fail("out of memory; use smaller settings or less data", 1)
     except click.Abort:
         _fail("interrupted", 130)
+
+
+def _terminate(number: int, _: object) -> None:
+    raise Terminated(number)
 
 
 def _fail(message: str, status: int) -> None:

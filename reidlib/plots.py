@@ -4,8 +4,9 @@ Tables are tidy, as `summarise` gives them: a row for each point, with its `mean
 has an interval. Further keywords go to `Axes.set`: `title`, `xlabel`, `ylim`, `xscale` and so on.
 """
 
+import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import matplotlib as mpl
@@ -182,6 +183,29 @@ def strip(
     ax.grid(False)
     ax.set(yticks=[], frame_on=False, **labels)
     return ax
+
+
+def explore(draw: Callable[..., Figure], **sliders: Any) -> Any:
+    """Sliders above the figure that `draw` returns for their values.
+
+    Unlike `ipywidgets.interact` it has no output area, which can leave papermill waiting for ever.
+    """
+    import ipywidgets
+
+    picture = ipywidgets.Image(layout={"align_self": "flex-start", "max_width": "100%"})
+
+    @theme()
+    def redraw(_: object = None) -> None:
+        figure, png = draw(**{name: slider.value for name, slider in sliders.items()}), io.BytesIO()
+        figure.savefig(png, format="png")
+        plt.close(figure)
+        picture.value = png.getvalue()
+
+    for name, slider in sliders.items():
+        slider.description, slider.continuous_update = slider.description or name, False
+        slider.observe(redraw, "value")
+    redraw()
+    return ipywidgets.VBox([*sliders.values(), picture])
 
 
 def source(settings: Mapping[str, Any]) -> str:

@@ -1,4 +1,5 @@
 import io
+import json
 import shutil
 from dataclasses import replace
 
@@ -89,6 +90,15 @@ def test_prid_has_the_usual_people_and_finds_its_splits_in_ilids_vid(root):
     assert make_splits(dataset)[1] == "seeded halves (seed 0)"
     write_official(root, "train_test_splits_prid.mat", 178)
     assert make_splits(load("prid2011"))[1] == "official (train_test_splits_prid.mat)"
+
+
+def test_prid_finds_torchreids_splits(root):
+    write(root / "prid2011", prid_names())
+    people = load("prid2011").people()
+    halves = {"train": people[::2], "test": people[1::2]}
+    (root / "prid2011/splits_prid2011.json").write_text(json.dumps([halves] * 10))
+    splits, source = make_splits(load("prid2011"))
+    assert source == "official (splits_prid2011.json)" and list(splits[0].test) == halves["test"]
 
 
 def test_prid_with_only_stills_says_so(root):

@@ -7,9 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from reidlib import cache
 from reidlib.data.dataset import ImageFiles, Tracklet
-from reidlib.errors import ReidError
 from reidlib.features import WHOS, Descriptor, Footage
 from reidlib.features.extract import BATCH
 
@@ -116,10 +114,9 @@ def test_a_damaged_entry_is_replaced(tmp_path, store, damage):
     assert len(CALLS) == 2
 
 
-def test_a_cache_that_cannot_be_written_names_the_cure(tmp_path, store):
+def test_a_cache_that_cannot_be_written_names_the_cure(tmp_path, store, capsys):
     store.touch()
-    with pytest.raises(ReidError, match="set REIDLIB_CACHE"):
-        mean(footage(tmp_path), Frozen())
+    assert mean(footage(tmp_path), Frozen()) == 30 and "see REIDLIB_CACHE" in capsys.readouterr().err
 
 
 def test_a_class_without_a_source_file_is_not_cached(tmp_path, store):
@@ -134,12 +131,12 @@ def test_edited_code_is_noticed(tmp_path, store, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     video, file = footage(tmp_path), tmp_path / "mine.py"
 
-    def edit(value, restart):
+    def edit(value):
         file.write_text(SOURCE.format(value))
-        if restart:
-            os.utime(file, (0, 0))
-            cache._digest.cache_clear()
+        os.utime(file, (0, 0))
         return mean(video, importlib.reload(importlib.import_module("mine")).Mine())
 
-    assert [edit(3, restart=True), edit(6, restart=False), edit(9, restart=True)] == [3, 6, 9]
-    assert len(list(store.glob("*/*"))) == 2
+    try:
+        assert [edit(3), edit(6), edit(9)] == [3, 6, 9]
+    finally:
+        del sys.modules["mine"]

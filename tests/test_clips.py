@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 
 import cv2
 import numpy as np
@@ -49,8 +51,40 @@ def test_a_cut_clip_is_counted_and_not_believed(tmp_path):
     digest, length = whole.digest(), len(whole)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     cut = Clip(path)
-    assert 0 < len(cut) < length == cut.stated_length == 20 and cut.digest() != digest
+    assert 0 < len(cut) < length == 20 and cut.cut_short and cut.digest() != digest
     assert len(list(cut.images(range(len(cut))))) == len(cut)
+
+
+FORMATS = {"a.avi": "MJPG", "a.mkv": "FFV1", "a.wmv": "WMV2", "a.flv": "FLV1"}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("filler", [b"", b"\0"])
+def test_a_file_that_ends_early_is_damaged(tmp_path, name, filler):
+    frames = list(np.random.default_rng(0).integers(0, 256, (60, 64, 32, 3), "u1"))
+    content = (path := write_clip(tmp_path / name, frames, FORMATS[name])).read_bytes()
+    assert not Clip(path).cut_short
+    path.write_bytes(content[: len(content) // 2] + filler * (len(content) // 2))
+    assert Clip(path).cut_short
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the ffmpeg program")
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-ss 1.5 -t 2 -i whole.mp4 -c copy -movflags faststart a.mp4",
+        "-i whole.mp4 -vf select=lt(n\\,20)+not(mod(n\\,5)) -vsync vfr a.mkv",
+        "-i whole.mp4 -f lavfi -i sine=duration=12 a.mkv",
+        "-i whole.mp4 -f lavfi -i sine=duration=12 -ar 22050 a.flv",
+    ],
+)
+def test_a_whole_clip_with_a_misleading_header_is_healthy(tmp_path, options):
+    for words in ("-f lavfi -i testsrc=duration=6:size=64x128 -c:v mpeg4 -g 200 whole.mp4", options):
+        subprocess.run(["ffmpeg", "-loglevel", "error", *words.split()], cwd=tmp_path, check=True)
+    clip = Clip(path := tmp_path / options.split()[-1])
+    assert len(clip) < 0.9 * cv2.VideoCapture(str(path)).get(cv2.CAP_PROP_FRAME_COUNT) and not clip.cut_short
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
+    assert Clip(path).cut_short
 
 
 @pytest.mark.parametrize("content", [b"", b"not a video" * 99])

@@ -104,3 +104,17 @@ def test_a_missing_folder_or_device_is_refused(tmp_path):
         DINOv2(str(tmp_path / "absent"))
     with pytest.raises(ReidError, match="on cuda:99"):
         DINOv2(save_tiny_model(tmp_path), device="cuda:99")(PICTURES)
+
+
+@deep
+def test_the_default_model_is_pinned_and_the_hub_is_asked_only_once(monkeypatch):
+    import huggingface_hub
+
+    def offline_only(name, **options):
+        assert options["local_files_only"]
+        return download(name, **options)
+
+    download, weights = huggingface_hub.snapshot_download, DINOv2().weights
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", offline_only)
+    assert dinov2._folder.__wrapped__(DINOv2.model).name == dinov2.REVISIONS[DINOv2.model]
+    assert weights == "5df2323c9cdf7a65790d647a4f5f1a91eeccf2342d32825d680b6983d892ced2"  # in saved models

@@ -94,8 +94,8 @@ def check_reidlib(words, whole):
     except INCOMPLETE:
         if whole and not {"--help", "--version"} & set(words):
             raise
-    if values.get("method"):
-        cli._matcher(values["method"], values["assignments"])
+    for method in filter(None, values.get("methods") or [values.get("method")]):
+        cli._matcher(method, values["assignments"])
     if values.get("features"):
         feature_names(values["features"])
     if values.get("notebook") and not values["notebook"].isupper():

@@ -17,7 +17,7 @@ from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.features import DINOv2
-from reidlib.methods import METHODS, Samples, limits, make_method
+from reidlib.methods import METHODS, Samples, make_method
 from reidlib.workflow import folder, reproduce, runner
 from reidlib.workflow.output import Output
 from reidlib.workflow.sweep import run_sweep
@@ -75,22 +75,6 @@ class TestMethods:
                 assert_close(*(distances(name, SIDES, **{size: count}) for count in (10**12, 100)))
 
 
-@pytest.mark.parametrize("name", sorted(METHODS.keys() - {"euclidean", "kissme", "xqda"}))
-def test_too_many_samples_are_refused(name):
-    count = limits.MAX_SAMPLES + 1
-    many = Samples(np.random.default_rng(0).random((count, 2)), np.arange(count))
-    with pytest.raises(ReidError, match="20,000"):
-        distances(name, (many, many))
-
-
-@pytest.mark.parametrize("name", ["kissme", "xqda"])
-def test_many_samples_are_refused_only_with_many_features(name, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_SAMPLES", 20)
-    assert distances(name, people(width=12)).shape == (16, 16)
-    with pytest.raises(ReidError, match="the limit is"):
-        distances(name, people(width=200))
-
-
 def test_a_failed_refit_leaves_no_model():
     model = make_method("kissme").fit(*people())
     with pytest.raises(ReidError, match="ridge"):
@@ -142,7 +126,7 @@ def seeds(out):
 
 def test_a_held_folder_is_refused_until_its_holder_is_killed(out):
     hold = """import pathlib; from reidlib.workflow.folder import *
-with claimed(out := pathlib.Path("out")), staging(out): print(flush=True); input()"""
+with claimed(out := pathlib.Path("out")), scratch_folder(out): print(flush=True); input()"""
     starts = [
         lambda: runner.run_notebook("toy.ipynb", {}, out),
         lambda: run_sweep("toy.ipynb", {"seed": [1]}, out=out),
@@ -163,7 +147,7 @@ with claimed(out := pathlib.Path("out")), staging(out): print(flush=True); input
 @pytest.mark.parametrize("moves", range(5))
 def test_an_interrupted_move_never_mixes_two_runs_under_a_results_table(out, monkeypatch, moves):
     def publish(seed):
-        with folder.staging(out) as scratch:
+        with folder.scratch_folder(out) as scratch:
             for name in ("a", "results", f"only{seed}"):
                 (scratch / f"{name}.csv").write_text(f"seed\n{seed}\n")
             folder.publish(scratch, out)

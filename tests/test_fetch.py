@@ -5,6 +5,7 @@ import threading
 import zipfile
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from test_benchmarks import ilids_names, png, ward_names, write
@@ -171,6 +172,15 @@ FAULTY = {
 @pytest.mark.parametrize("message", FAULTY)
 def test_a_faulty_archive_leaves_nothing(root, local, message):
     assert_refused(root, message, local(FAULTY[message]))
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_the_wrong_archive_or_one_too_large_is_not_unpacked(root, local, monkeypatch, pack):
+    amend(monkeypatch, "ward", loader=lambda _: pytest.fail("it was unpacked"))
+    assert_refused(root, "no frames", local(pack({"cam_a/000_45.bmp": png()})))
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10))
+    with pytest.raises(ReidError, match="the archive unpacks to"):
+        fetch("ward", local(pack(WARD)))
 
 
 def test_a_zip_unpacks_only_inside_its_folder(root, local, tmp_path):

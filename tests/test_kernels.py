@@ -4,7 +4,7 @@ from test_contract import toy
 
 from reidlib.errors import ReidError
 from reidlib.methods import Samples, make_method
-from reidlib.methods.kernels import KERNELS, MAX_SAMPLES, kernel_matrix, training_kernel
+from reidlib.methods.kernels import KERNELS, kernel_matrix, training_kernel
 
 
 def histograms(rows, seed=0):
@@ -58,7 +58,7 @@ def test_chi_square_refuses_negative_input(kernel):
 
 def test_bad_input_is_refused():
     for arguments, message in [
-        (("rbf", np.ones((MAX_SAMPLES + 1, 1))), "at most 20,000"),
+        (("rbf", np.ones((10**6, 1))), "of memory"),
         (("rbf", np.ones((4, 3))), "is the same"),
         (("rbf", histograms(4), 0.0), "width"),
         (("cubic", histograms(4)), "unknown kernel"),

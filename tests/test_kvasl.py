@@ -7,7 +7,7 @@ from test_contract import PEOPLE, assert_close, rank1, take, toy
 
 from reidlib.errors import ReidError
 from reidlib.methods import KVASL, Samples
-from reidlib.methods.kernels import KERNELS, MAX_SAMPLES, kernel_matrix, training_kernel
+from reidlib.methods.kernels import KERNELS, kernel_matrix, training_kernel
 from reidlib.methods.kvasl import MUS
 from reidlib.methods.kvasl_solver import Problem
 from reidlib.reference import kvasl as paper
@@ -143,7 +143,7 @@ def test_negative_features_are_refused_by_the_chi_square_kernels(kernel):
 
 
 def test_bad_settings_and_sizes_are_refused():
-    many = Samples(np.ones((MAX_SAMPLES, 1)), np.arange(MAX_SAMPLES))
+    many = Samples(np.ones((10**6, 1)), np.arange(10**6))
     for settings, data, message in [
         ({"lam": 1.0}, toy(), "lam must"),
         ({"mu": -1.0}, toy(), "mu must"),
@@ -151,7 +151,7 @@ def test_bad_settings_and_sizes_are_refused():
         ({"steps": 5}, toy(), "needs solver='descent'"),
         ({"width": 1e30}, toy(), "cannot tell"),
         ({"shared": True}, (toy()[0], toy(width=13)[1]), "same descriptor"),
-        ({}, (many, many), "at most 20,000"),
+        ({}, (many, many), "of memory"),
     ]:
         with pytest.raises(ReidError, match=message):
             KVASL(**settings).fit(*data)

@@ -1,6 +1,7 @@
 """A user's own folders, manifests and features."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 from unicodedata import normalize
@@ -180,6 +181,7 @@ def test_results_inside_the_data_are_not_data(tmp_path):
     assert layout(load(root)) == before and "'results/toy'" in load(root).notes[0]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges")
 def test_dead_links_are_listed_with_the_other_problems(tree):
     for name in ("cam2/7/frame3.png", "cam10/gone", "cam2/.#lock"):
         (tree / name).symlink_to("nowhere")

@@ -128,9 +128,12 @@ def test_faults_are_found_in_any_batch(small_batches):
 @pytest.mark.parametrize("name", ["svmml", "isr"])
 def test_too_many_streamed_rows_are_refused_before_they_are_loaded(monkeypatch, name):
     model = make_method(name).fit(*toy())
-    monkeypatch.setattr("reidlib.methods.limits.MAX_SAMPLES", 5)
+    monkeypatch.setattr("reidlib.methods.room.NEGLIGIBLE", 0)
+    monkeypatch.setattr(
+        "reidlib.memory.available", lambda: 8 * 4 * 32 * 12 + 8 * 4 * 16 * 16
+    )  # for the means
     monkeypatch.setattr(Streamed, "features", property(lambda _: pytest.fail("the rows were loaded")))
-    with pytest.raises(ReidError, match="the limit is"):
+    with pytest.raises(ReidError, match="of memory"):
         model.fit(*map(streamed, toy())).distances(*map(streamed, toy(1)))
 
 
@@ -157,12 +160,12 @@ def test_an_experiment_on_disk_gives_the_same_samples(request, features, rows):
             np.testing.assert_array_equal(getattr(side, name), getattr(expected, name))
 
 
-def test_rows_with_nowhere_to_go_get_a_cure(small_batches, tmp_path, monkeypatch):
+def test_rows_need_no_cache_folder(small_batches, tmp_path, monkeypatch):
     people = np.arange(40)
     np.savez(tmp_path / "a.npz", features=np.eye(40, 999), ids=people // 2, cameras=people % 2)
+    expected = np.asarray(Experiment(tmp_path / "a.npz").trial(0).test[1].features)
     monkeypatch.setenv("REIDLIB_CACHE", str(tmp_path / "a.npz" / "cache"))
-    with pytest.raises(ReidError, match="set REIDLIB_CACHE"):
-        Experiment(tmp_path / "a.npz").trial(0)
+    assert np.array_equal(Experiment(tmp_path / "a.npz").trial(0).test[1].features, expected)
 
 
 @pytest.mark.parametrize("model", [Euclidean(), PSDML(8), Fusion()], ids=repr)

@@ -252,17 +252,23 @@ def test_a_dead_kernel_fails_one_point_and_only_that_reruns(monkeypatch):
     assert Path("out/results.png").is_file()
 
 
-@pytest.mark.parametrize(("sent", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
-def test_an_interrupt_keeps_finished_points_and_leaves_no_kernel(start, ran, sent, status):
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("sent", "status"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGKILL", -9)])
+def test_an_interrupt_keeps_finished_points_and_leaves_no_kernel(
+    start, ran, monkeypatch, tmp_path, sent, status
+):
+    (temporary := tmp_path / "temporary").mkdir()
+    monkeypatch.setenv("TMPDIR", str(temporary))
     sweep({"seed": "9"})
     Path("hold-2").touch()
     restore = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (background jobs ignore it)
     command = start([*SWEEP, "--grid", "seed=1,2,3"], preexec_fn=restore)
     held = kernel_of(2)
-    until(lambda: len(list(Path("out").glob("points/*/results.csv"))) == 2)
+    until(lambda: column("status", "out/points.csv") == ["done", "not run", "not run"])
     command.send_signal(getattr(signal, sent))
     assert command.wait(120) == status
     until(lambda: ended(held))
+    assert len(list(temporary.glob(".running-*"))) == (sent == "SIGKILL")
     assert not Path("out/results.csv").exists() or set(column("seed")) == {"1"}
     sweep({"seed": "1,2,3"})
     assert [values["seed"] for values in ran] == [9, 2, 3]
@@ -299,6 +305,9 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(start, monkeypatch)
     until(lambda: ended(held))
     Path("hold-2").unlink()
     assert command.wait(180) == 0
+    Path("started-1").unlink()
+    sweep({"seed": "1,2,3"}, scheduler=address)
+    assert not Path("started-1").exists()
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
     assert sweep({"seed": "1,2,3"}, out="local", jobs=2).read_bytes() == Path("out/results.csv").read_bytes()
     assert column("seed") == list("112233") and len(list(Path("out").glob("points/*/toy.ipynb"))) == 3

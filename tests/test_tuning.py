@@ -5,7 +5,7 @@ from test_contract import take, toy
 
 from reidlib.errors import ReidError
 from reidlib.evaluation import Tuned
-from reidlib.methods import METHODS, PHDL, Euclidean, Samples
+from reidlib.methods import METHODS, PHDL, XQDA, Euclidean, Samples
 from reidlib.methods.folds import person_folds
 
 
@@ -46,6 +46,12 @@ def test_the_better_setting_wins_and_is_refitted_on_everyone():
 def test_an_unbounded_candidate_is_never_chosen():
     tuned = Tuned(PHDL(8), {"lam": [1e-4, 1.0]}).fit(*toy())
     assert tuned.trials_["map"].isna().tolist() == [False, True, False] and tuned.bounded_
+
+
+def test_a_grid_that_is_refused_whole_is_an_error():
+    with pytest.raises(ReidError, match="XQDA refused every candidate in the grid: ridge"):
+        Tuned(XQDA(), {"ridge": [-1, -2]}).fit(*toy())
+    assert Tuned(XQDA(), {"ridge": [-1, XQDA().ridge]}).fit(*toy()).chosen_ == {}
 
 
 def test_a_setting_that_the_user_gave_is_kept():

@@ -17,12 +17,14 @@ class Benchmark:
 
     `url` is None where the archive has to be downloaded by hand from `page`. `checksum` is the archive's, as
     pooch writes it ("md5:..."), and `digest` is `Dataset.digest()` of a whole copy; each is None if unknown.
+    `picture` is a regular expression that ends the path of some picture in the right archive.
     """
 
     loader: Callable[[Path], Dataset]
     content: str
     citation: str
     page: str
+    picture: str
     url: str | None = None
     checksum: str | None = None
     digest: str | None = None
@@ -34,6 +36,7 @@ BENCHMARKS = {
         "70 people, 3 cameras",
         "Martinel and Micheloni, CVPR Workshops 2012",
         page="https://github.com/iN1k1/CVPR2012",
+        picture=r"\d{12}\.png",
         url="https://github.com/iN1k1/CVPR2012/archive/8f8995701312cbfc6095fead10d5e0735537d5c5.zip",
         digest="e66c73d53ae014da80878fc90635e889e30892026fcd57836d4e28b0a1cb8879",
     ),
@@ -42,6 +45,7 @@ BENCHMARKS = {
         "300 people, 2 cameras",
         "Wang, Gong, Zhu and Wang, ECCV 2014",
         page="https://xiatian-zhu.github.io/downloads_qmul_iLIDS-VID_ReID_dataset.html",
+        picture=r"cam1_person\d+(_\d+)?\.png",
         url="http://www.eecs.qmul.ac.uk/~xiatian/iLIDS-VID/iLIDS-VID.tar",
     ),
     "prid2011": Benchmark(
@@ -49,12 +53,14 @@ BENCHMARKS = {
         "178 people, 2 cameras",
         "Hirzer et al., SCIA 2011",
         page="https://www.tugraz.at/institute/icg/research/team-bischof/lrs/downloads/PRID11/",
+        picture=r"cam_a/person_\d+(/\d+)?\.png",
     ),
     "viper": Benchmark(
         layouts.load_viper,
         "632 people, 2 cameras, stills",
         "Gray, Brennan and Tao, PETS 2007",
         page="https://vision.soe.ucsc.edu/node/178",
+        picture=r"cam_a/\d+_\d+\.bmp",
         url="http://users.soe.ucsc.edu/~manduchi/VIPeR.v1.0.zip",
         checksum="md5:1c2d9fc1cc800332567a0da25a1ce68c",
     ),
@@ -63,6 +69,7 @@ BENCHMARKS = {
         "72 people, 50 in 2 cameras, stills",
         "Cheng et al., BMVC 2011",
         page="http://lorisbaz.github.io",
+        picture=r"\d{7}\.jpg",
         url="http://lorisbaz.github.io/datasets/CAVIAR4REID.zip",
     ),
     "ilids": Benchmark(
@@ -70,13 +77,15 @@ BENCHMARKS = {
         "119 people, no camera labels, stills",
         "Zheng, Gong and Xiang, BMVC 2009",
         page="http://www.eecs.qmul.ac.uk/~jason/data/i-LIDS_Pedestrian.tgz",
+        picture=r"\d{7}\.jpg",
         url="http://www.eecs.qmul.ac.uk/~jason/data/i-LIDS_Pedestrian.tgz",
     ),
     "ethz": Benchmark(
         layouts.load_ethz,
         "146 people, 1 camera, stills",
-        "Schwartz and Davis, SIBGRAPI 2009",
+        "Schwartz and Davis, SIBGRAPI 2009; Ess, Leibe and Van Gool, ICCV 2007",
         page="http://homepages.dcc.ufmg.br/~william/datasets.html",
+        picture=r"seq1/p\d+/[^/]+\.png",
     ),
 }
 # These come in the videos' archives, and share their folders.

@@ -97,7 +97,7 @@ def _scan(tracklet: Tracklet) -> Scan:
             scan.errors.append(str(error))
         position += 1
     if isinstance(clip := tracklet.frames, Clip) and clip.cut_short:
-        scan.errors.append(f"only {len(clip)} of the {clip.stated_length} frames of {clip.path} decode")
+        scan.errors.append(f"{clip.path} is cut short or damaged: only {len(clip)} of its frames decode")
     return scan
 
 

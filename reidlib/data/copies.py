@@ -8,7 +8,7 @@ import numpy as np
 
 from reidlib.cache import cached
 from reidlib.data.arrays import Rows
-from reidlib.data.dataset import Frames
+from reidlib.data.dataset import Frames, pinned
 
 
 def fingerprint(picture: np.ndarray) -> int:
@@ -27,6 +27,7 @@ def contents(frames: Frames, start: int = 0) -> Iterator[np.ndarray]:
 
 def fingerprints(frames: Frames) -> list[int]:
     """The fingerprint of each frame."""
+    frames = pinned(frames)
 
     def compute() -> np.ndarray:
         return np.fromiter(map(fingerprint, contents(frames)), np.uint64)
@@ -46,6 +47,9 @@ class Subset:
 
     def images(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         return self.source.images([self.kept[i] for i in indices])
+
+    def pinned(self) -> "Subset":
+        return Subset(pinned(self.source), self.kept)
 
     def digest(self) -> str:
         return hashlib.sha256(repr((self.source.digest(), self.kept)).encode()).hexdigest()

@@ -3,7 +3,8 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -28,21 +29,44 @@ class Frames(Protocol):
         """A hash that changes whenever a picture does."""
 
 
+def pinned(frames: Frames) -> Frames:
+    """The frames as they are now. Their digest stays, and a file that no longer has it is refused."""
+    return frames.pinned() if hasattr(frames, "pinned") else frames
+
+
+def changed(path: Path) -> ReidError:
+    """The error for a file that differs from when it was pinned."""
+    return ReidError(f"{path} has changed since it was first read; run again, or make a new Experiment")
+
+
 @dataclass(frozen=True)
 class ImageFiles:
-    """Frames kept as one image file each."""
+    """Frames kept as one image file each. Once they are pinned, `hashes` has each file's SHA-256."""
 
     paths: tuple[Path, ...]
+    hashes: tuple[bytes, ...] = field(default=(), repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.paths)
 
     def images(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
-        return (read_image(self.paths[i]) for i in indices)
+        return map(self._image, indices)
 
     def digest(self) -> str:
-        parts = (hashlib.sha256(path.read_bytes()).digest() for path in self.paths)
-        return hashlib.sha256(b"".join(parts)).hexdigest()
+        return hashlib.sha256(b"".join(self.pinned().hashes)).hexdigest()
+
+    def pinned(self) -> "ImageFiles":
+        hashes = self.hashes or tuple(hashlib.sha256(path.read_bytes()).digest() for path in self.paths)
+        return ImageFiles(self.paths, hashes)
+
+    def _image(self, index: int) -> np.ndarray:
+        path = self.paths[index]
+        if not self.hashes:
+            return read_image(path)
+        with suppress(FileNotFoundError):
+            if hashlib.sha256(content := path.read_bytes()).digest() == self.hashes[index]:
+                return read_image(path, content)
+        raise changed(path)
 
 
 @dataclass(frozen=True)

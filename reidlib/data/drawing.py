@@ -5,8 +5,9 @@ Pixels come from integer and correctly rounded float arithmetic alone, so every 
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
+
+from reidlib.jit import compiled
 
 HEIGHT, WIDTH = 128, 64
 
@@ -25,7 +26,7 @@ def stroke(start: Point, end: Point, radii: Point, fill: Paint, cap: float = 1.0
     return (*start, *end, *radii, cap, *fill)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _draw(canvas: np.ndarray, row: np.ndarray, relief: float) -> None:
     """Lay one antialiased stroke on a (3, height, width) canvas, darkened by `relief` at its rim."""
     x0, y0, x1, y1, r0, r1, cap = row[:7]
@@ -47,7 +48,7 @@ def _draw(canvas: np.ndarray, row: np.ndarray, relief: float) -> None:
                     canvas[c, y, x] += cover * (colour - canvas[c, y, x])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _blur(canvas: np.ndarray, weight: float) -> None:
     """Give `weight` of each inner pixel to its two neighbours, along both axes in turn."""
     side, centre = np.float32(weight), np.float32(1 - 2 * weight)
@@ -62,7 +63,7 @@ def _blur(canvas: np.ndarray, weight: float) -> None:
                 plane[y + 1, x] = centre * rows[y + 1, x] + side * (rows[y, x] + rows[y + 2, x])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def render(
     strokes: np.ndarray, backdrop: np.ndarray, gain: np.ndarray, haze: float, blur: float, noise: np.ndarray
 ) -> np.ndarray:

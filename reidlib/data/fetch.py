@@ -1,12 +1,12 @@
 """Install a benchmark: download, unpack and verify it aside, then move it into place in one step."""
 
+import re
 import shutil
 import sys
 import tarfile
 import zipfile
 import zlib
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pooch
 
@@ -21,6 +21,8 @@ from reidlib.data.benchmarks import (
 from reidlib.data.check import unreadable
 from reidlib.data.dataset import Dataset
 from reidlib.errors import ReidError, choose
+from reidlib.files import scratch_folder
+from reidlib.memory import size_text
 
 TIMEOUT = 30.0  # seconds of silence from a server
 
@@ -48,12 +50,12 @@ def fetch(name: str, archive: Path | None = None) -> Path:
 def _install(name: str, archive: Path | None, folder: Path) -> None:
     benchmark = BENCHMARKS[name]
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{name}-", dir=folder.parent) as scratch:
+    with scratch_folder(folder.parent) as scratch:
         content = Path(scratch, "content")
         try:
             source = archive or _download(benchmark.url, Path(scratch, "archive"))
             _check_sum(source, benchmark.checksum)
-            _unpack(source, content)
+            _unpack(source, content, benchmark)
             if fault := _fault(benchmark, benchmark.loader(content)):
                 raise ReidError(fault)
         except ReidError as error:
@@ -81,31 +83,42 @@ def _check_sum(archive: Path, checksum: str | None) -> None:
             raise ReidError(f"its checksum is not {checksum}")
 
 
-def _unpack(archive: Path, folder: Path) -> None:
+def _unpack(archive: Path, folder: Path, benchmark: Benchmark) -> None:
     try:
         if tarfile.is_tarfile(archive):
-            _untar(archive, folder)
+            _untar(archive, folder, benchmark)
         else:
             with zipfile.ZipFile(archive) as zipped:
+                _check_listing({e.filename: e.file_size for e in zipped.infolist()}, folder, benchmark)
                 zipped.extractall(folder)  # drops the ".." and the root from names, and makes no links
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ReidError("it is not a whole zip or tar archive (perhaps a web page, or cut short)") from error
 
 
-def _untar(archive: Path, folder: Path) -> None:
+def _check_listing(sizes: dict[str, int], folder: Path, benchmark: Benchmark) -> None:
+    """Refuse the wrong archive, or one too large for the disk, before a byte is unpacked."""
+    if not any(re.search(f"(^|/){benchmark.picture}$", name.replace("\\", "/")) for name in sizes):
+        raise ReidError("it has no frames named as this benchmark's are")
+    if (size := sum(sizes.values())) > (free := shutil.disk_usage(folder.parent).free):
+        raise OSError(f"the archive unpacks to {size_text(size)}, and {size_text(free)} is free")
+
+
+def _untar(archive: Path, folder: Path, benchmark: Benchmark) -> None:
     """Copy out plain files only. Python has no safe `extractall` before 3.11.4."""
     with tarfile.open(archive) as tar:
-        for member in tar:
-            path = (folder / member.name).resolve()
+        paths = {member: (folder / member.name).resolve() for member in tar}
+        tar.fileobj.seek(tar.offset)  # tarfile takes a cut between two files for the end
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("no end mark")
+        for member, path in paths.items():
             if not (path.is_relative_to(folder) and (member.isfile() or member.isdir())):
                 raise ReidError(f"its entry {member.name!r} is a link or lies outside its folder")
+        _check_listing({member.name: member.size for member in paths}, folder, benchmark)
+        for member, path in paths.items():
             if source := tar.extractfile(member):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as copy:
                     shutil.copyfileobj(source, copy)
-        tar.fileobj.seek(tar.offset)  # tarfile takes a cut between two files for the end
-        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-            raise tarfile.ReadError("no end mark")
 
 
 def _fault(benchmark: Benchmark, dataset: Dataset) -> str | None:

@@ -1,4 +1,4 @@
-"""Find the tracklets in a folder of a user's own footage. No file is opened."""
+"""Find the tracklets in a folder of a user's own footage. No picture is decoded."""
 
 import os
 import re
@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from reidlib.data.clips import Clip
 from reidlib.data.dataset import Frames, ImageFiles
+from reidlib.data.images import is_our_output
 from reidlib.errors import ReidError
-from reidlib.workflow.folder import MANIFEST
+from reidlib.files import MANIFEST
 
 PICTURES = (".bmp", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp")
 CLIPS = (
@@ -28,6 +29,7 @@ CLIPS = (
     ".wmv",
 )
 LITTER = ("thumbs.db", "desktop.ini", ".ds_store", "__macosx")  # what file managers leave, besides "._*"
+MAX_DEPTH = 50  # levels of folders
 NUMBER = re.compile(r"([0-9]+)")
 
 
@@ -46,12 +48,16 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 def find_tracklets(root: Path, strict: bool = True) -> Contents:
     """A tracklet for each clip, each folder of pictures at any depth, and each picture in `root` itself.
 
-    Other files, hidden ones, empty folders, reidlib's output folders and links to a folder above are listed
-    as skipped. So are `dead_links`, unless `strict`.
+    Other files, hidden ones, empty folders, reidlib's own output and links to a folder above are listed as
+    skipped. So are `dead_links`, unless `strict`.
     """
     if not root.exists():
         raise ReidError(f"{root} does not exist; give a folder of tracklets")
-    found = list(_walk(root, "", ())) if root.is_dir() else [(root.name, _alone(root))]
+    found = (
+        list(_walk(root, "", ()))
+        if root.is_dir()
+        else [(root.name, None if is_our_output(root) else _alone(root))]
+    )
     tracklets = {name: frames for name, frames in found if frames is not None}
     skipped = [name for name, frames in found if frames is None]
     if (strict or not tracklets) and (dead := dead_links(root, skipped)):
@@ -69,6 +75,11 @@ def dead_links(root: Path, skipped: list[str]) -> list[str]:
 
 def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Frames | None]]:
     """Each tracklet under `folder` by name, and None for each thing that is skipped."""
+    if len(above) > MAX_DEPTH:
+        top = above[0] / prefix.partition("/")[0]
+        raise ReidError(
+            f"{top} is over {MAX_DEPTH} folders deep; move the footage up, or give a deeper folder"
+        )
     real, pictures = folder.resolve(), []
     entries = [] if any(parent.is_relative_to(real) for parent in above) else _entries(folder)
     for entry in entries:
@@ -77,7 +88,7 @@ def _walk(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[
             yield name, None
         elif entry.is_dir() and not (path / MANIFEST).exists():
             yield from _walk(path, name + "/", (*above, real))
-        elif not entry.is_file():
+        elif not entry.is_file() or is_our_output(path):
             yield name, None
         elif prefix and entry.name.lower().endswith(PICTURES):
             pictures.append(path)

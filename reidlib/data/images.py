@@ -1,12 +1,15 @@
 """Image files to RGB arrays."""
 
+import io
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from reidlib.errors import ReidError
+from reidlib.files import SOFTWARE
 
 MAX_PIXELS = 64_000_000
 BACKDROP = (128, 128, 128)  # what shows through transparent pixels
@@ -15,10 +18,10 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # ou
 warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # damaged tags; damaged pixels raise an error
 
 
-def read_image(path: Path) -> np.ndarray:
-    """Decode a file to upright 8-bit RGB, shaped (height, width, 3)."""
+def read_image(path: Path, content: bytes | None = None) -> np.ndarray:
+    """Decode a file, or the `content` that was read from it, to upright 8-bit RGB: (height, width, 3)."""
     try:
-        with Image.open(path) as image:
+        with Image.open(path if content is None else io.BytesIO(content)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             image.filename = ""  # or Pillow would map the file, which scrambles a rotated TIFF
@@ -29,8 +32,18 @@ def read_image(path: Path) -> np.ndarray:
     except Image.DecompressionBombError as error:
         limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
         raise ReidError(f"the image {path} is over {limit}; crop it to the person") from error
+    except Image.UnidentifiedImageError as error:
+        raise ReidError(f"cannot read the image {path} (unknown format); replace or remove it") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise ReidError(f"cannot read the image {path} ({error}); replace or remove it") from error
+
+
+def is_our_output(path: Path) -> bool:
+    """Whether a picture is a contact sheet or a figure that reidlib wrote, wherever it has been put."""
+    if path.suffix.lower() == ".png":
+        with suppress(OSError), path.open("rb", buffering=0) as file:
+            return b"tEXtSoftware\0" + SOFTWARE.encode() in file.read(128)
+    return False
 
 
 def _rgb(image: Image.Image) -> np.ndarray:

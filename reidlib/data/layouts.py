@@ -73,6 +73,7 @@ def load_prid2011(folder: Path) -> Dataset:
     everyone = _sequences(frame.parents[2], ("cam_a", "cam_b"), r"(\d+)\.png")
     tracklets = [tracklet for tracklet in everyone if tracklet.person in usual]
     splits = _official_splits("train_test_splits_prid.mat", folder, data_root() / "ilids-vid")
+    splits = splits or _official_splits("splits_prid2011.json", folder)  # torchreid's copy
     return Dataset("prid2011", _complete(tracklets, "12", 178), ("1", "2"), splits_file=splits)
 
 

@@ -16,7 +16,7 @@ MARS = re.compile(r"(0*-1|\d+)C(\d+)(T\d+)F\d+\..*", re.IGNORECASE)  # 0001C1T00
 PARTS = dict.fromkeys(("train", "bounding_box_train", "bbox_train"), "train")
 PARTS |= dict.fromkeys(("test", "gallery", "bounding_box_test", "bbox_test"), "test")
 PARTS |= {"query": "query", "gt_bbox": "unused"}
-SKIPPED = "left out, files and folders that hold no picture or clip, hold results, or are hidden"
+SKIPPED = "left out, files and folders that hold no picture or clip, hold reidlib's results, or are hidden"
 
 
 def read_tree(root: Path) -> Dataset:

@@ -6,12 +6,12 @@ therefore scores chance, whatever the order of the gallery.
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from reidlib.errors import ReidError
+from reidlib.jit import compiled
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def _shared_codes(
     return np.split(codes, [len(probe)])
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _score_probe(
     row: np.ndarray, own: np.ndarray, camera: int, cameras: np.ndarray, hits: np.ndarray
 ) -> float:
@@ -106,7 +106,7 @@ def _score_probe(
     return total / found if found else np.nan
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _count(row: np.ndarray, d: float) -> tuple[int, int]:
     """How many values are below `d`, and how many equal it. A pass for each true match beats a sort."""
     below = equal = np.int32(0)  # 32-bit counts fill the vector lanes

@@ -79,5 +79,5 @@ def _unused(dataset: Dataset, cameras: tuple[str, str]) -> tuple[str, ...]:
         *counted(
             "left out, tracklets outside the pair {} to {} of {} cameras".format(*cameras, count), others
         ),
-        *counted("kept, clips that end before their headers say", short),
+        *counted("kept, clips that are cut short or damaged", short),
     )

@@ -12,6 +12,8 @@ from reidlib.data.folders import natural_key
 from reidlib.data.labels import clean
 from reidlib.errors import ReidError, choose
 
+MAX_SPLITS = 1000
+
 
 def make_splits(
     dataset: Dataset, splits: int | str | Path = 10, *, seed: int = 0, cameras: tuple[str, str] | None = None
@@ -31,8 +33,8 @@ def make_splits(
         path = Path(str(splits)).expanduser()
         return read_splits(path, people), f"file ({path.name})"
     count = int(splits)
-    if count < 1:
-        raise ReidError(f"cannot make {count} splits; ask for 1 or more")
+    if not 1 <= count <= MAX_SPLITS:
+        raise ReidError(f"cannot make {count} splits; ask for 1 or more, and at most {MAX_SPLITS:,}")
     if dataset.split:
         train, test = (sorted(set(half) & set(people)) for half in (dataset.split.train, dataset.split.test))
         if min(len(train), len(test)) < 2:
@@ -61,9 +63,11 @@ def read_splits(path: Path, people: list[str]) -> list[Split]:
         raise ReidError(f"there is no splits file {path}; give a whole number, or a .mat or .json file")
     reader = choose("kind of splits file", path.suffix.lower(), {".mat": _read_mat, ".json": _read_json})
     try:
-        if splits := reader(path, people):
-            return splits
-        raise ReidError("it holds no splits; add one")
+        if not (splits := reader(path, people)):
+            raise ReidError("it holds no splits; add one")
+        if len(splits) > MAX_SPLITS:
+            raise ReidError(f"it holds {len(splits):,} splits; keep at most {MAX_SPLITS:,}")
+        return splits
     except ReidError as error:
         raise ReidError(f"{path}: {error}") from error
 

@@ -1,6 +1,6 @@
 """Choose a method's settings by cross-validation over the training people."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from reidlib.evaluation.ranking import score_ranking
 from reidlib.methods import METHODS
 from reidlib.methods.base import Grid, Matcher, require
 from reidlib.methods.folds import ENOUGH, Sides, person_folds
+from reidlib.methods.room import NoRoom
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import sharing
 
@@ -22,7 +23,8 @@ class Tuned(BaseEstimator):
 
     Without a `grid` it takes the method's own, less any setting that was changed from its default. The best
     has the highest mAP, which is steadier than rank 1 on a small fold; a tie goes to the settings as given.
-    A candidate that the method refuses, such as an unbounded PHDL, is left out.
+    A candidate that the method refuses, such as an unbounded PHDL, is left out. If it refuses all that the
+    grid offers, so does `fit`.
 
     The folds end once `enough` people have been held out; None runs them all, however many people there are.
     """
@@ -51,14 +53,19 @@ class Tuned(BaseEstimator):
 
     def candidates(self) -> list[dict[str, Any]]:
         """The changes to try, starting with none."""
-        given, defaults = self.method.get_params(), type(self.method)().get_params()
         found: list[dict[str, Any]] = [{}]
+        for changes in self._changes():
+            if changes not in found:
+                found.append(changes)
+        return found
+
+    def _changes(self) -> Iterator[dict[str, Any]]:
+        """How each point of the grid differs from the settings as given."""
+        given, defaults = self.method.get_params(), type(self.method)().get_params()
         for point in ParameterGrid(self.method.grid if self.grid is None else self.grid):
             require(point.keys() <= given.keys(), f"the grid names a setting outside {', '.join(given)}")
             free = [name for name in point if self.grid is not None or given[name] == defaults[name]]
-            if (changes := {name: point[name] for name in free if point[name] != given[name]}) not in found:
-                found.append(changes)
-        return found
+            yield {name: point[name] for name in free if point[name] != given[name]}
 
     def fit(self, probe: Samples, gallery: Samples) -> Self:
         """Leaves each candidate's held-out mAP in `trials_`, the best in `chosen_`, its model in `best_`."""
@@ -66,7 +73,12 @@ class Tuned(BaseEstimator):
         scores = np.full(len(candidates), np.nan)
         if len(candidates) > 1:
             folds = person_folds(probe, gallery, self.folds, self.random_state, self.enough)
-            scores = np.mean([self._scores(candidates, *fold) for fold in folds], axis=0)
+            refusals: dict[int, ReidError] = {}
+            scores = np.mean([self._scores(candidates, refusals, *fold) for fold in folds], axis=0)
+            offered = {candidates.index(changes) for changes in self._changes()}
+            if offered <= refusals.keys():
+                name, first = type(self.method).__name__, refusals[min(offered)]
+                raise ReidError(f"{name} refused every candidate in the grid: {first}") from first
         self.trials_ = pd.DataFrame({"changes": candidates, "map": scores})
         self.chosen_ = candidates[np.nan_to_num(scores).round(9).argmax()]
         self.best_ = clone(self.method).set_params(**self.chosen_).fit(probe, gallery)
@@ -76,7 +88,9 @@ class Tuned(BaseEstimator):
         require(hasattr(self, "best_"), "this Tuned has not been fitted; call fit(probe, gallery) first")
         return self.best_.distances(probe, gallery)
 
-    def _scores(self, candidates: list[dict[str, Any]], fitting: Sides, held: Sides) -> np.ndarray:
+    def _scores(
+        self, candidates: list[dict[str, Any]], refusals: dict[int, ReidError], fitting: Sides, held: Sides
+    ) -> np.ndarray:
         """Each candidate's mAP on one fold. Those that are alike are fitted in a row, to share their work."""
         settings = [self.method.get_params() | changes for changes in candidates]
         scores = np.full(len(candidates), np.nan)
@@ -84,9 +98,13 @@ class Tuned(BaseEstimator):
             for i in sorted(
                 range(len(scores)), key=lambda i: repr((settings[i].get("scaling"), settings[i]))
             ):
-                with suppress(ReidError):
+                try:
                     distances = clone(self.method).set_params(**candidates[i]).fit(*fitting).distances(*held)
                     scores[i] = 100 * score_ranking(distances, held[0].item_people, held[1].item_people).map
+                except NoRoom:
+                    raise
+                except ReidError as error:
+                    refusals[i] = error.with_traceback(None)
         return scores
 
 

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from reidlib.cache.own_code import recording
 from reidlib.data.images import resize
 from reidlib.errors import ReidError
 
@@ -19,6 +20,11 @@ class Descriptor(ABC):
     def blocks(self) -> tuple[int, ...]:
         """The widths of the parts of a row that a method should normalise separately."""
 
+    @property
+    def cache_key(self) -> object:
+        """The class and its settings, in full."""
+        return type(self).__module__, type(self).__qualname__, self.__getstate__()
+
     def __call__(self, images: np.ndarray) -> np.ndarray:
         """Describe 8-bit RGB images, (images, height, width, 3), as float32 rows."""
         images = np.asarray(images)
@@ -26,7 +32,8 @@ class Descriptor(ABC):
             raise ReidError(f"images must be uint8 (n, height, width, 3), not {images.dtype} {images.shape}")
         if images.shape[1:3] != self.size:
             images = np.stack([resize(image, self.size) for image in images])
-        return self._describe(np.require(images, requirements=["C", "W"]))
+        with recording(self):
+            return self._describe(np.require(images, requirements=["C", "W"]))
 
     @abstractmethod
     def _describe(self, images: np.ndarray) -> np.ndarray: ...

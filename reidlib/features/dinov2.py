@@ -5,9 +5,11 @@ It needs the `deep` extra. PyTorch is imported when the first picture is describ
 
 import hashlib
 import json
+import sys
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -22,14 +24,15 @@ DEPTHS = (1 / 3, 1 / 2, 3 / 4, 1)  # layers 4, 6, 9 and 12 of 12
 ROWS, PATCH, STRIPES = 16, 14, 8
 COLUMNS = np.array([0.2, 0.7, 1, 1, 0.7, 0.2], np.float32)  # the weight of each column of patches
 MEAN, DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)  # of ImageNet
-_TURN = threading.Lock()  # PyTorch uses every core, so its callers take turns
+REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+_TORCH_LOCK = threading.Lock()  # PyTorch uses every core, so its callers take turns
 
 
 @dataclass(frozen=True)
 class DINOv2(Descriptor):
     """Patch tokens of four layers, each in 8 stripes. A block is the upper or lower half of one layer.
 
-    model: a name on Hugging Face, or a folder with config.json and safetensors weights.
+    model: NAME or NAME@REVISION on Hugging Face, or a folder with config.json and safetensors weights.
     device: "cpu", or a PyTorch device such as "cuda".
     precision: "float32", or "auto" for bfloat16 on a CPU that has instructions for it.
     weights: the SHA-256 of the model's files. It is filled in, and keys the cache; if given, it must match.
@@ -60,7 +63,7 @@ class DINOv2(Descriptor):
         return (_config(_folder(self.model))["hidden_size"] * STRIPES // 2,) * 2 * len(DEPTHS)
 
     def _describe(self, images: np.ndarray) -> np.ndarray:
-        with _TURN:
+        with _TORCH_LOCK:
             import torch
 
             network = _network(self)
@@ -97,17 +100,38 @@ def _unit(X: np.ndarray) -> np.ndarray:
 
 @cache
 def _folder(model: str) -> Path:
+    """The model's files. The Hub is asked only if they are not on this machine."""
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
     if Path(model).is_dir():
         return Path(model)
+    name, _, revision = model.partition("@")
+    files = ["config.json", "model*.safetensors*"]
+    snapshot = partial(
+        snapshot_download, name, revision=revision or REVISIONS.get(name), allow_patterns=files
+    )
+    with suppress(OSError, ValueError):
+        if _is_whole(folder := Path(snapshot(local_files_only=True))):
+            return folder
+    if not sys.stderr.isatty():
+        disable_progress_bars()
     try:
-        return Path(snapshot_download(model, allow_patterns=["config.json", "model*.safetensors*"]))
+        return Path(snapshot())
     except Exception as error:  # the client and its transport raise many kinds
         raise ReidError(
             f"{model} is not a folder, and Hugging Face did not supply it ({type(error).__name__}); "
             "check the name and the connection"
         ) from error
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether a download ran to its end. Weights in several files come with an index of them."""
+    index = folder / "model.safetensors.index.json"
+    weights = (
+        json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ["model.safetensors"]
+    )
+    return all((folder / name).is_file() for name in ("config.json", *weights))
 
 
 def _config(folder: Path) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """From a tracklet to rows of descriptors, through the cache. Frames stream, so length costs no memory."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 
 from reidlib.cache import cached
-from reidlib.data.dataset import Tracklet
+from reidlib.data.dataset import Tracklet, pinned
 from reidlib.errors import choose
 from reidlib.features.base import Descriptor
 from reidlib.features.cycles import find_cycles, flow_energy
@@ -16,11 +17,11 @@ BATCH = 32
 
 
 class Footage:
-    """A tracklet as it is now: its pictures are hashed once, so make a new one if the files change."""
+    """A tracklet as it is now: a picture that changes later is refused, so make a new one then."""
 
     def __init__(self, tracklet: Tracklet, step_frames: tuple[float, float] = (10.0, 20.0)) -> None:
-        self.tracklet, self.step_frames = tracklet, step_frames
-        self.digest = tracklet.frames.digest()
+        self.tracklet, self.step_frames = replace(tracklet, frames=pinned(tracklet.frames)), step_frames
+        self.digest = self.tracklet.frames.digest()
 
     def energy(self) -> np.ndarray:
         """The flow energy profile."""
@@ -43,10 +44,8 @@ class Footage:
 
     def describe(self, descriptor: Descriptor, spans: Sequence[range]) -> np.ndarray:
         """The mean descriptor of the frames in each span. Spans ascend and do not overlap."""
-        settings = type(descriptor).__qualname__, descriptor.__getstate__()
-        return cached(
-            lambda: self._means(descriptor, spans), descriptor, self.digest, settings, str([*spans])
-        )
+        key = self.digest, descriptor.cache_key, str([*spans])
+        return cached(lambda: self._means(descriptor, spans), descriptor, *key)
 
     def _means(self, descriptor: Descriptor, spans: Sequence[range]) -> np.ndarray:
         frames = self.tracklet.stream(descriptor.size, [i for span in spans for i in span])

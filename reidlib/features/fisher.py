@@ -3,14 +3,15 @@
 Points are the columns of a float32 array. One kernel, `moments`, serves both EM and the encoding.
 """
 
-import numba
 import numpy as np
+
+from reidlib.jit import compiled
 
 DIMENSIONS, COMPONENTS, EM_STEPS = 12, 32, 50
 VARIANCE_FLOOR = 1e-6  # about that of rounding to 8 bits
 BLOCK = 512  # points that stay in the processor's cache, and that single precision can sum
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+kernel = compiled(error_model="numpy", fastmath=True)
 
 
 def fit_pca(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

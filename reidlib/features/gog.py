@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 
-import numba
 import numpy as np
 
 from reidlib.features.base import Descriptor
+from reidlib.jit import compiled
 
 RIDGE = 0.001
 ROOT_2 = 1.4142  # as the release writes it
@@ -16,7 +16,7 @@ SRGB_TO_XYZ = np.array(
 )
 D65 = np.array([0.95047, 1, 1.08883])
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+kernel = compiled(error_model="numpy", fastmath={"contract"})
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 
-import numba
 import numpy as np
 
 from reidlib.features.base import Descriptor
+from reidlib.jit import compiled
 
 STRIPES, HEIGHT, STEP, WIDTH = 6, 22, 21, 48
 GREY = np.array([0.298936, 0.587043, 0.114021]) / 255
@@ -52,13 +52,13 @@ def _uniform_bins(points: int) -> np.ndarray:
     return np.where(uniform, np.cumsum(uniform) - 1, np.sum(uniform)).astype(np.uint8)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _grey(images: np.ndarray) -> np.ndarray:
     """Unrounded grey in [0, 1]. Equal pixels must give equal values, which BLAS does not promise."""
     return GREY[0] * images[..., 0] + GREY[1] * images[..., 1] + GREY[2] * images[..., 2]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _colours(images: np.ndarray) -> np.ndarray:
     """Counts in (images, stripes, channels, 16). A value goes to the nearest of the release's bin centres."""
     counts, bins = np.zeros((len(images), STRIPES, 8, 16), np.int32), np.empty((8, WIDTH), np.uint8)
@@ -83,17 +83,17 @@ def _colours(images: np.ndarray) -> np.ndarray:
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _nearest(place: float) -> np.int32:
     return np.int32(min(place + 0.5, 15.0))
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def _level(value: float) -> np.int32:
     return _nearest(16 * (value - 1e-5))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _patterns(
     grey: np.ndarray, radius: int, corners: np.ndarray, weights: np.ndarray, bins: np.ndarray
 ) -> np.ndarray:

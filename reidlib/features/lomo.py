@@ -6,16 +6,16 @@ The authors released their Retinex only as a binary, so ours differs from it.
 from dataclasses import dataclass
 from functools import cache
 
-import numba
 import numpy as np
 
 from reidlib.features.base import Descriptor
+from reidlib.jit import compiled
 
 SPREAD = 2.0  # Retinex stretches this many standard deviations on each side of the mean to 0..255
 COLOUR = 20480  # the width of the colour part
 LOG_1P = np.log1p(np.arange(256))
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+kernel = compiled(error_model="numpy")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def _retinex(planes: np.ndarray) -> np.ndarray:
     return _stretch(np.log(values**2 / (_blur(values, 5) * _blur(values, 20))).ravel()).reshape(planes.shape)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _stretch(logs: np.ndarray) -> np.ndarray:
     total = squares = 0.0
     for i in range(len(logs)):

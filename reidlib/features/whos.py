@@ -6,10 +6,10 @@ The authors released features but no extractor, so this follows their descriptio
 from dataclasses import dataclass
 from functools import cache
 
-import numba
 import numpy as np
 
 from reidlib.features.base import Descriptor
+from reidlib.jit import compiled
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def _orientations() -> np.ndarray:
     return (np.arctan2(g[:, None], g) * (4 / np.pi) % 4).astype(np.float32)
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _colour_bands(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Both weighted histograms of each 8-row band: (images, 16, 2, 64). Bins are found in whole numbers."""
     bands = np.zeros((len(images), 16, 2, 64))
@@ -79,7 +79,7 @@ def _colour_bands(images: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return bands
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@compiled(error_model="numpy")
 def _gradient_cells(images: np.ndarray, orientations: np.ndarray) -> np.ndarray:
     """Orientation histograms of the 14 x 6 cells, inside a rim that takes the spill: (images, 16, 8, 4).
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.limits import require_usable
+from reidlib.methods.room import budget, require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.scaling import anonymous, mean_row, scaled
 from reidlib.settings import check_settings
@@ -34,6 +36,7 @@ class Matcher(BaseEstimator, ABC):
     default_features: ClassVar[str] = "whos"  # the descriptors it gets when none are named
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     grid: ClassVar[Grid] = {}  # what cross-validation tries; the defaults are among it
+    row_copies: ClassVar[int] = 4  # the float64 copies of its rows that it holds at its peak
     scaling: str = "view"
 
     @classmethod
@@ -46,7 +49,7 @@ class Matcher(BaseEstimator, ABC):
     def fit(self, probe: Samples, gallery: Samples) -> Self:
         """Learn from the two cameras' samples of the training people."""
         check_settings(type(self).__init__, self.get_params(deep=False))
-        _require_samples(probe, gallery)
+        require_samples(probe, gallery)
         shared = len(set(probe.item_people.tolist()) & set(gallery.item_people.tolist()))
         if shared < 2:
             raise ReidError(f"training needs at least 2 people seen on both sides, and there are {shared}")
@@ -61,7 +64,8 @@ class Matcher(BaseEstimator, ABC):
         self.probe_blocks_, self.gallery_blocks_ = np.array(probe.blocks), np.array(gallery.blocks)
         self.probe_mean_, self.gallery_mean_ = self._means(probe, gallery)
         try:
-            self._fit(*self.scale(probe, gallery))
+            with self._budget(probe, gallery):
+                self._fit(*self.scale(probe, gallery))
         except BaseException as error:
             del self.probe_mean_  # half a fit must not pass for a model, or mix with an earlier one
             if isinstance(error, np.linalg.LinAlgError):
@@ -73,8 +77,10 @@ class Matcher(BaseEstimator, ABC):
         """A (probe items, gallery items) matrix; smaller means more alike. Person ids are never read."""
         if not hasattr(self, "probe_mean_"):
             raise ReidError(f"this {type(self).__name__} has not been fitted; call fit(probe, gallery) first")
-        _require_samples(probe, gallery)
-        distances = self._distances(*self.scale(anonymous(probe), anonymous(gallery)))
+        require_samples(probe, gallery)
+        with self._budget(probe, gallery):
+            require_room(len(probe), len(gallery), "pass fewer probes at a time")
+            distances = self._distances(*self.scale(anonymous(probe), anonymous(gallery)))
         require(np.isfinite(distances).all(), f"{type(self).__name__}'s distances overflowed; {UNSTABLE}")
         return distances
 
@@ -84,6 +90,9 @@ class Matcher(BaseEstimator, ABC):
             self._scale("probe", probe, self.probe_mean_, self.probe_blocks_),
             self._scale("gallery", gallery, self.gallery_mean_, self.gallery_blocks_),
         )
+
+    def _budget(self, *sides: Samples) -> AbstractContextManager[None]:
+        return budget(self.row_copies * sum(side.rows_held * side.width for side in sides))
 
     def _means(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndarray]:
         choose("scaling", self.scaling, dict.fromkeys(("view", "pooled", "none")))
@@ -117,7 +126,8 @@ def require(condition: object, message: str) -> None:
         raise ReidError(message)
 
 
-def _require_samples(probe: Samples, gallery: Samples) -> None:
+def require_samples(probe: Samples, gallery: Samples) -> None:
+    """Refuse bare arrays, and features that no method can use."""
     for name, side in (("probe", probe), ("gallery", gallery)):
         require(isinstance(side, Samples), f"the {name} must be Samples(features, people), not a bare array")
         require_usable(name, side)

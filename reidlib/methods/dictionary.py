@@ -3,8 +3,9 @@
 Both start from the current D (dimensions, atoms), and see the data only through X A^T and A A^T.
 """
 
-import numba
 import numpy as np
+
+from reidlib.jit import compiled
 
 
 def admm(D: np.ndarray, XAt: np.ndarray, AAt: np.ndarray, *, entries: int | None = None) -> np.ndarray:
@@ -39,7 +40,7 @@ def coordinate_descent(
     return atoms.T
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _sweep(atoms: np.ndarray, targets: np.ndarray, AAt: np.ndarray, tol: float, max_sweeps: int) -> None:
     for _ in range(max_sweeps):
         largest = 0.0

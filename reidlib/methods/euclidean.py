@@ -10,6 +10,8 @@ from reidlib.methods.samples import Samples
 class Euclidean(Matcher):
     """Squared distance between centred, unit-length descriptors, averaged over a video's rows."""
 
+    row_copies = 2
+
     def __init__(self, *, scaling: str = "view") -> None:
         self.scaling = scaling
 

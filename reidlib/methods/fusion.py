@@ -23,6 +23,7 @@ from reidlib.methods.base import Matcher, require
 from reidlib.methods.folds import held_out_people
 from reidlib.methods.kernels import few_rows
 from reidlib.methods.linalg import normalise_rows, positive_eigh
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 COUPLINGS, RESIDUALS = (1.0, 0.75, 0.5), (1.0, 0.5, 0.2)  # the first of each serves when people are too few
@@ -41,6 +42,7 @@ class Fusion(Matcher):
 
     video_rows: ClassVar[str] = "sample"
     default_features: ClassVar[str] = "whos+lomo+gog"
+    row_copies: ClassVar[int] = 2
 
     def __init__(
         self,
@@ -76,6 +78,7 @@ class Fusion(Matcher):
         self.cohort_ = K[~self.in_gallery_]
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        require_room(len(self.rows_), len(probe) + len(gallery), "pass fewer samples at a time", copies=6)
         X, Y = normalise_rows(probe.means()), normalise_rows(gallery.means())
         batches = np.split(self.rows_, range(BATCH, len(self.rows_), BATCH))
         a, b = (np.hstack([Z @ rows.T for rows in batches]) for Z in (X, Y))

@@ -7,8 +7,8 @@ import numpy as np
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.lasso import nonnegative_minimum
-from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import normalise_rows
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 
@@ -34,12 +34,12 @@ class ISR(Matcher):
         require(self.shortlist is None or self.shortlist >= 1, "shortlist must be at least 1, or none")
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        require_room(len(probe.items), len(gallery.items), "pass fewer probes at a time")
+        require_room(len(probe.items), len(gallery.items), "pass fewer probes at a time", copies=5)
         Y, D = (normalise_rows(side.features.copy()) for side in (probe, gallery))
         cosines, count = Y @ D.T, min(self.shortlist or len(D), len(D))
         listed = cosines >= np.partition(cosines, -count, axis=1)[:, [-count]] - 1e-12
         used = listed.any(axis=0)
-        require_room(used.sum(), used.sum(), "keep fewer gallery samples, or use xqda")
+        require_room(used.sum(), used.sum(), "keep fewer gallery samples, or use xqda", copies=2)
         D = D[used]
         gram = D @ D.T
         whole = Ranker(gram, gallery.items[used], self.lam) if listed[:, used].all() else None

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numba import njit
 
 from reidlib.errors import choose
-from reidlib.methods.base import Matcher, require
-from reidlib.methods.limits import MAX_SAMPLES
+from reidlib.jit import compiled
+from reidlib.methods.base import Matcher, require, require_samples
 from reidlib.methods.linalg import squared_norms
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.scaling import scaled
 from reidlib.methods.sharing import shared
@@ -40,7 +40,7 @@ def training_kernel(kernel: str, X: np.ndarray, width: float | None = None) -> t
     """The kernel among training rows, and its width: by default the mean d between two different rows."""
     kind = choose("kernel", kernel, KERNELS)
     require(width is None or width > 0, f"width must be above 0, not {width}")
-    require_few_samples(len(X))
+    require_kernel_room(len(X))
     K = _products(kind, X, X)
     if width is None:
         width = 2 * (len(X) * np.trace(K) - K.sum()) / max(1, len(X) * (len(X) - 1))
@@ -52,24 +52,21 @@ def training_kernel(kernel: str, X: np.ndarray, width: float | None = None) -> t
 def kernel_matrix(kernel: str, X: np.ndarray, Y: np.ndarray, width: float) -> np.ndarray:
     """k(x, y) for every row x of X and y of Y. Only the two RBF kernels read `width`."""
     kind = choose("kernel", kernel, KERNELS)
+    require_room(len(X), len(Y), "pass fewer samples at a time", copies=3)
     K = _products(kind, X, Y)
     return _radial(kind, K, X, Y, width) if kind.radial else K
 
 
-def require_few_samples(count: int) -> None:
-    """Refuse a training set whose kernel matrix would not fit in memory."""
-    require(
-        count <= MAX_SAMPLES,
-        f"a kernel method takes at most {MAX_SAMPLES:,} training samples, and there are {count:,}; "
-        "keep fewer images a person, or use xqda",
-    )
+def require_kernel_room(count: int) -> None:
+    """Refuse a training set too large for the matrices that a kernel method holds at its peak."""
+    require_room(count, count, "keep fewer images a person, or use xqda", copies=9)
 
 
 @shared()
 def few_rows(probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
     """The training rows of a kernel method, whose time grows with the cube of their number."""
     if len(probe.items) + len(gallery.items) > MAX_ROWS:
-        require_few_samples(len(probe) + len(gallery))
+        require_kernel_room(len(probe) + len(gallery))
         probe, gallery = (Samples(s.means(), s.item_people, blocks=s.blocks) for s in (probe, gallery))
     return probe, gallery
 
@@ -82,9 +79,9 @@ class KernelMatcher(Matcher):
     kernel: str
 
     def fit(self, probe: Samples, gallery: Samples) -> Self:
-        if isinstance(probe, Samples) and isinstance(gallery, Samples):  # the base class refuses others
-            probe, gallery = few_rows(probe, gallery)
-        return super().fit(probe, gallery)
+        require_samples(probe, gallery)
+        with self._budget(probe, gallery):
+            return super().fit(*few_rows(probe, gallery))
 
     def _scaled(self, name: str, side: Samples, mean: np.ndarray, blocks: tuple[int, ...]) -> Samples:
         if not choose("kernel", self.kernel, KERNELS).histograms:
@@ -123,7 +120,7 @@ def _radial(kind: Kind, K: np.ndarray, X: np.ndarray, Y: np.ndarray, width: floa
     return np.exp(np.minimum(K, 0, out=K), out=K)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@compiled(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _chi2(X: np.ndarray, Y: np.ndarray, symmetric: bool) -> np.ndarray:
     K = np.empty((len(X), len(Y)))
     for start in range(0, len(X), 16):  # a block of X stays in the cache while Y streams past

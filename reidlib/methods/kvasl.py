@@ -13,6 +13,7 @@ from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kerne
 from reidlib.methods.kvasl_solver import Problem
 from reidlib.methods.linalg import mean_distances, normalise_rows
 from reidlib.methods.residual import explained_axes, residual_distances
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 MUS = (0.003, 0.001, 0.01, 0.0003, 0.03)  # the closed form's candidates, in order of preference
@@ -82,6 +83,7 @@ class KVASL(KernelMatcher):
         probe, gallery = (
             s if np.isin(s.item_people, people).all() else s.of(people) for s in (probe, gallery)
         )
+        require_room(len(probe) + len(gallery), len(probe) + len(gallery), copies=8)
         self.probe_rows_, self.gallery_rows_ = probe.features, gallery.features
         groups = [self._anchors(0)] if self.shared else [probe.features, gallery.features]
         kernels, widths = zip(*(training_kernel(self.kernel, X, self.width) for X in groups), strict=True)

@@ -5,11 +5,12 @@ are exactly zero, so it needs the true minimiser.
 """
 
 import numpy as np
-from numba import njit
+
+from reidlib.jit import compiled
 
 JITTER = 1e-9  # on the diagonal, so that linearly dependent atoms can be factored
 GROWTH = 8  # a step adds one atom, and another for every so many in use
-kernel = njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+kernel = compiled(fastmath={"reassoc", "contract"})
 
 
 @kernel

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import eigh
 
 from reidlib.methods.base import require
-from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import normalise_rows, squared_distances
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sets import PointToSet
 
@@ -50,7 +50,7 @@ class LERM(PointToSet):
         require(min(self.floor, self.ridge) > 0, "floor and ridge must be above 0")
         require(self.n_iter >= 0, f"n_iter must be at least 0, not {self.n_iter}")
         samples = len(probe.items) + len(gallery)
-        require_room(samples, samples)
+        require_room(samples, samples, copies=10)
         self._fit_reduction(probe, gallery)
         self.points_, self.sets_ = self._model(probe, gallery)
         self.widths_ = np.array([np.sqrt(apart(Z)).mean() or 1 for Z in (self.points_, self.sets_)])

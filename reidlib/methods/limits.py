@@ -1,22 +1,15 @@
-"""What the methods refuse before memory runs out or the arithmetic overflows."""
+"""The checks that a method makes before memory runs out or the arithmetic overflows."""
 
 import numpy as np
 
 from reidlib.errors import ReidError
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 
-MAX_SAMPLES = 20_000  # their square matrix takes 3.2 GB, and a fit needs several
+__all__ = ["require_room", "require_usable"]
+
 MAX_SIZE = 1e50  # fourth powers of the features must stay within float64
-
-
-def require_room(rows: int, columns: int, cure: str = "keep fewer samples a person, or fewer people") -> None:
-    """Refuse a matrix with more entries than one of MAX_SAMPLES by MAX_SAMPLES."""
-    if int(rows) * int(columns) > MAX_SAMPLES**2:
-        raise ReidError(
-            f"this needs a matrix of {rows:,} by {columns:,}, and the limit is the size of "
-            f"{MAX_SAMPLES:,} by {MAX_SAMPLES:,}; {cure}"
-        )
 
 
 @shared(kept=4)

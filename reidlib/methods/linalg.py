@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import eigh, lapack, solve_triangular
 
-from reidlib.methods.limits import require_room
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 
@@ -58,7 +58,7 @@ class Span:
     """
 
     def __init__(self, X: np.ndarray, count: int | None = None) -> None:
-        require_room(min(X.shape), min(X.shape))
+        require_room(min(X.shape), min(X.shape), copies=7)
         self._X = X
         self._wide = X.shape[1] > len(X)
         self.energies, vectors = positive_eigh(X @ X.T if self._wide else X.T @ X, count)

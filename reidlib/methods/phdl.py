@@ -8,7 +8,6 @@ import pandas as pd
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Grid, Matcher, require
-from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import Span, TriangularSpan, WholeSpace, any_span, mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import (
     DIVERGED,
@@ -19,6 +18,7 @@ from reidlib.methods.phdl_solver import (
     smallest_safe_lambda,
 )
 from reidlib.methods.residual import explained_axes, residual_distances
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 
@@ -123,6 +123,7 @@ class PHDL(Matcher):
         self._check_settings()
         samples = max(len(probe.items) + len(gallery), len(gallery.items))
         require_room(samples, samples)
+        require_room(probe.width + gallery.width, self.n_atoms, "lower n_atoms", copies=2)
         self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
         images, videos, sides = _spans(probe, gallery, self.project)
         solver, self.terms_, self.converged_ = algorithm_1(

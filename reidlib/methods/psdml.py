@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.svm import SVC
 
 from reidlib.methods.base import require
-from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_norms
 from reidlib.methods.pairs import mismatches_in_order
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sets import PointToSet
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from numba import njit
 from scipy.special import expit
 
+from reidlib.jit import compiled
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_distances
 from reidlib.methods.pairs import mismatches_in_order
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 
@@ -87,7 +87,7 @@ class RDC(Matcher):
         )
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@compiled(fastmath={"reassoc", "contract"})
 def _absolute_distances(X: np.ndarray, Y: np.ndarray, W: np.ndarray) -> np.ndarray:
     """The sum over the rows w of W of (w . |x - y|)^2, for every row x of X and y of Y."""
     distances, difference = np.zeros((len(X), len(Y))), np.empty(X.shape[1])
@@ -115,7 +115,8 @@ class Comparisons:
         k = min(n_negatives, others.shape[1])
         others = others[:, (2 * np.arange(k) + 1) * others.shape[1] // (2 * k)]
         anchors, partners = np.nonzero(matched)
-        require_room(len(anchors) + others.size, X.shape[1], "lower n_negatives, or keep fewer samples")
+        cure = "lower n_negatives, or keep fewer samples"
+        require_room(len(anchors) + others.size, X.shape[1], cure, copies=1.5)
         self.p = np.arange(len(anchors)).repeat(k)
         self.n = len(anchors) + (k * anchors[:, None] + np.arange(k)).ravel()
         self.differences = Y[np.r_[partners, others.ravel()]]

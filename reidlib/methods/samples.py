@@ -56,6 +56,11 @@ class Samples:
         """The number of features in a row."""
         return sum(self.blocks)
 
+    @property
+    def rows_held(self) -> int:
+        """The number of rows that a method is sure to hold in memory at once."""
+        return len(self.items)
+
     @cached_property
     def sizes(self) -> np.ndarray:
         """The number of rows in each item."""

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 Reader = Callable[[np.ndarray], np.ndarray]  # from row numbers to those rows
@@ -35,8 +36,13 @@ class Streamed(Samples):
     def __reduce__(self) -> tuple[Any, ...]:
         return Samples, (self.features, self.people, self.items, self.blocks)
 
+    @property
+    def rows_held(self) -> int:
+        return len(self)  # each item's mean
+
     @cached_property
     def features(self) -> np.ndarray:  # type: ignore[override]
+        require_room(len(self.items), self.width)
         table = np.empty((len(self.items), self.width), self._source(np.arange(1)).dtype)
         for rows in self._runs():
             table[rows] = self._source(rows)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import joint_axes
+from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 
@@ -38,7 +38,7 @@ class SVMML(Matcher):
         require(self.n_components >= 1, f"n_components must be at least 1, not {self.n_components}")
         require(self.prior >= 0, f"prior must be at least 0, not {self.prior}")
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")
-        require_room(len(probe.items), len(gallery.items))
+        require_room(len(probe.items), len(gallery.items), copies=9)
         self.centre_, axes = joint_axes(probe, gallery, self.n_components)
         scores = np.vstack([probe.features @ axes, gallery.features @ axes])
         self.axes_ = axes / np.sqrt(scores.var(axis=0).sum())

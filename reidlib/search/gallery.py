@@ -49,11 +49,10 @@ class Matches:
     def notes(self) -> list[str]:
         """What in the gallery was not searched."""
         clips = {name: clip for name, clip in self.contents.tracklets.items() if isinstance(clip, Clip)}
-        return [
-            f"{name} ends after {len(clip)} frames, though its header says {clip.stated_length}"
-            for name, clip in clips.items()
-            if len(clip) < clip.stated_length
-        ] + [f"skipped {name}" for name in self.contents.skipped]
+        damaged = [
+            f"{name} is damaged after frame {len(clip)}" for name, clip in clips.items() if clip.cut_short
+        ]
+        return damaged + [f"skipped {name}" for name in self.contents.skipped]
 
     def text(self, top: int = 10) -> str:
         """The best matches as a table, then the notes."""

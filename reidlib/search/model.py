@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.base import clone
 
 from reidlib.cache import cached
+from reidlib.cache.store import reading_only
 from reidlib.data import Dataset
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation import Experiment, Tuned
@@ -91,17 +92,21 @@ class Model:
         return np.concatenate(found)
 
     def _fused_distances(self, image: Samples, gallery: Sequence[Footage]) -> np.ndarray:
-        """Fusion sees only the mean of a video's scaled rows. Caching that leaves an eighth to read."""
+        """Fusion sees only the mean of a video's scaled rows. Caching only that stores one row, not eight."""
         method, found = self.method, []
         code = [self, method, Samples, scaled, normalise_rows, *self.video_descriptors]
         scaling = method.gallery_mean_, method.gallery_blocks_, method.scaling
-        key = joblib.hash((scaling, repr(self.video_descriptors)), "sha1")
+        key = joblib.hash((scaling, self.stfv3d, self.step_frames), "sha1")
+        settings = [descriptor.cache_key for descriptor in self.video_descriptors]
 
         def mean(video: Footage) -> np.ndarray:
             def compute() -> np.ndarray:
-                return method.scale(image, Samples(self._rows(video)))[1].features.mean(axis=0).astype("f4")
+                with reading_only():
+                    rows = Samples(self._rows(video))
+                return method.scale(image, rows)[1].features.mean(axis=0).astype("f4")
 
-            return cached(compute, code, key, video.digest, repr(self._paced(video).spans(self.video_rows)))
+            spans = repr(self._paced(video).spans(self.video_rows))
+            return cached(compute, code, key, settings, video.digest, spans)
 
         probe = method.scale(image, Samples([method.gallery_mean_]))[0]
         for first in progress(range(0, len(gallery), 4 * CHUNK), "searching"):

@@ -25,7 +25,7 @@ def write_model(path: Path, header: dict[str, Any], arrays: dict[str, np.ndarray
     """Write the whole file, or leave what was there."""
     check_model_path(path)
     header = {"format": FORMAT, "version": VERSION, "written_by": __version__, **header}
-    with atomic(path) as scratch, scratch.open("wb") as file:
+    with atomic(path, private=True) as scratch, scratch.open("wb") as file:
         with zipfile.ZipFile(file, "w") as archive:
             archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, indent=1, default=_plain))
             for name, array in arrays.items():

@@ -12,11 +12,11 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from reidlib.data.dataset import Frames
 from reidlib.data.images import resize
 from reidlib.errors import ReidError
-from reidlib.files import atomic
+from reidlib.files import SOFTWARE, atomic
 
 ROWS, FRAMES = 50, 8  # the most matches on a sheet, and the most frames of each
 HEIGHT, WIDTH, GAP, CAPTION = 128, 64, 4, 24
-MARK = "reidlib contact sheet"
+MARK = f"{SOFTWARE} contact sheet"
 
 
 def printable(text: str) -> str:
@@ -83,11 +83,8 @@ def write_sheet(sheet: Image.Image, path: Path, gallery: Path) -> None:
     check_sheet_path(path, gallery)
     mark = PngImagePlugin.PngInfo()
     mark.add_text("Software", MARK)
-    try:
-        with atomic(path) as scratch:
-            sheet.save(scratch, pnginfo=mark, compress_level=1)
-    except OSError as error:
-        raise ReidError(f"cannot write the contact sheet {path} ({error}); choose another path") from error
+    with atomic(path, private=True) as scratch:
+        sheet.save(scratch, pnginfo=mark, compress_level=1)
 
 
 def _inside(path: Path, gallery: Path) -> bool:

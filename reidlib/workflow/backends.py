@@ -2,13 +2,14 @@
 
 import logging
 import sys
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import Any
 
 import joblib
 
 from reidlib.errors import ReidError
+from reidlib.inputs.log import Inputs, changes, other_copy
 from reidlib.workflow.kernel import Kernels
 from reidlib.workflow.point import Outcome, Point, library, run_point
 
@@ -61,6 +62,28 @@ def check_workers(client: Any) -> None:
         print("The scheduler has no worker yet; waiting for `dask worker`.", file=sys.stderr)
 
 
+def changes_on_cluster(runs: Sequence[Inputs], address: str) -> list[str]:
+    """As `changes`, where the points ran. Workers may each have a copy, so one that is unchanged will do."""
+    with connect(address) as client:
+        try:
+            check_workers(client)
+            client.wait_for_workers(1)
+            answers = zip(*client.run(changes, runs).values(), strict=True)
+        except (CancelledError, OSError) as error:
+            raise lost(address) from error
+    return [min(reasons) or differs(run) for run, reasons in zip(runs, answers, strict=True)]
+
+
+def differs(run: Inputs) -> str:
+    """Why a worker's result would not be that of the files on this machine, or ""."""
+    name = other_copy(run)
+    return name and f"the worker's {name} differs from yours; keep one copy in place on every machine"
+
+
+def lost(address: str) -> ReidError:
+    return ReidError(f"lost the scheduler at {address}; repeat the command to resume")
+
+
 def run_on_cluster(points: Mapping[str, Point], address: str) -> Outcomes:
     """Run a one-core kernel for each thread of each worker. Dask reruns the points of a lost worker."""
     with connect(address) as client:
@@ -70,7 +93,8 @@ def run_on_cluster(points: Mapping[str, Point], address: str) -> Outcomes:
             check_workers(client)
             keys = dict(zip(client.map(run_point, list(points.values()), pure=False), points, strict=True))
             for future in as_completed(keys, loop=client.loop):
-                yield keys.pop(future), outcome(future)
+                found = outcome(future)
+                yield keys.pop(future), Outcome({}, why) if (why := differs(found.inputs)) else found
                 future.release()
         except (CancelledError, OSError) as error:
-            raise ReidError(f"lost the scheduler at {address}; repeat the command to resume") from error
+            raise lost(address) from error

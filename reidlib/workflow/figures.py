@@ -11,9 +11,9 @@ import click
 
 from reidlib.data.benchmarks import vacant
 from reidlib.errors import ReidError, choose
-from reidlib.files import data_root, shipped
+from reidlib.files import data_root, scratch_folder, shipped
 from reidlib.workflow import pages
-from reidlib.workflow.folder import check_free, publish, staging
+from reidlib.workflow.folder import check_free, publish
 from reidlib.workflow.output import PROVENANCE
 from reidlib.workflow.runner import run_notebook
 
@@ -68,7 +68,7 @@ def record(job: Job, root: Path) -> Path:
     splits = data_root() / "splits" / job.splits_file
     given = {"splits": str(splits.absolute())} if splits.is_file() else {}
     run_notebook(job.notebook, {"dataset": job.dataset, **given, **job.parameters}, run)
-    with staging(folder) as scratch:
+    with scratch_folder(folder) as scratch:
         for path in filter(belongs, run.iterdir()):
             shutil.copyfile(path, scratch / path.name)
         publish(scratch, folder)

@@ -3,16 +3,15 @@
 import hashlib
 import json
 import shutil
-import sqlite3
-import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from reidlib.errors import ReidError
-from reidlib.files import atomic
+from filelock import FileLock, Timeout
 
-MANIFEST = ".reidlib-manifest.json"
+from reidlib.errors import ReidError
+from reidlib.files import MANIFEST, atomic, remove, scratch_folder, scratch_in, writing
+
 LOCK = ".reidlib-lock"
 RESULTS = "results.csv"
 PATIENCE = 2.0  # seconds to wait for a folder that another run holds
@@ -66,37 +65,24 @@ def check_owner(folder: Path, notebook: str) -> None:
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Keep other runs out of `folder`, and clear the scratch folders that killed ones left there.
-
-    SQLite has the standard library's one portable lock. The system frees it when its holder dies.
-    """
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = sqlite3.connect(folder.absolute() / LOCK, timeout=PATIENCE)
-    except (OSError, sqlite3.Error) as error:
-        raise ReidError(f"cannot write to {folder} ({error}); {ELSEWHERE}") from error
-    with closing(lock):
+    """Keep other runs out of `folder`, and clear the scratch folders that killed ones left there."""
+    with ExitStack() as held:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / LOCK).touch()
+        busy = f"another run is writing to {folder}; wait for it, or {ELSEWHERE}"
         try:
-            lock.executescript("PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE")
-        except sqlite3.Error as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise ReidError(f"another run is writing to {folder}; wait for it, or {ELSEWHERE}") from error
-            raise ReidError(f"cannot lock {folder} ({error}); {ELSEWHERE}") from error
-        for leftover in folder.glob(".running-" + "?" * 8):
-            shutil.rmtree(leftover, ignore_errors=True)
+            held.enter_context(FileLock(folder.absolute() / LOCK, timeout=PATIENCE))
+        except Timeout as error:
+            raise ReidError(busy) from error
+        except (OSError, NotImplementedError):  # a file system with no locks: a scratch folder stands for one
+            own = held.enter_context(scratch_folder(folder))
+            if others := [path for path in scratch_in(folder) if path.name != own.name]:
+                raise ReidError(f"{busy}; if that run has ended, remove {others[0]}") from None
+        else:
+            for leftover in scratch_in(folder):
+                remove(leftover)
         yield
-
-
-@contextmanager
-def staging(folder: Path) -> Iterator[Path]:
-    """Yield an empty scratch folder inside `folder`, from which files move without being copied."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix=".running-", dir=folder.absolute())
-    except OSError as error:
-        raise ReidError(f"cannot write to {folder} ({error.strerror}); {ELSEWHERE}") from error
-    with scratch as path:
-        yield Path(path)
 
 
 def publish(scratch: Path, folder: Path, keep_earlier: bool = False) -> None:
@@ -123,7 +109,7 @@ def publish(scratch: Path, folder: Path, keep_earlier: bool = False) -> None:
 
 def set_aside(folder: Path) -> None:
     """Clear `folder` of reidlib's files. A finished run goes to `previous/`, in place of the one there."""
-    with staging(folder) as scratch:
+    with scratch_folder(folder) as scratch, writing(folder):
         if RESULTS in (names := written(folder)):
             for name in names:
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)

@@ -16,14 +16,14 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from reidlib import __version__, plots
-from reidlib.data.benchmarks import BENCHMARKS
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
-from reidlib.files import shipped
+from reidlib.files import SOFTWARE, scratch_folder, shipped, writing
 from reidlib.methods import Matcher
 from reidlib.workflow import folder
 from reidlib.workflow.folder import ELSEWHERE, RESULTS
-from reidlib.workflow.parameters import check, declared
+from reidlib.workflow.live import LiveParameters
+from reidlib.workflow.parameters import portable
 from reidlib.workflow.runner import find_notebook, read_notebook
 from reidlib.workflow.tables import read_csv, write_csv
 
@@ -34,27 +34,43 @@ LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "pillow", "mat
 class Output:
     """A notebook's output folder: `out = Output(output_dir, "03_phdl_benchmark", globals())`.
 
-    `notebook` is a name or a path, as for `reidlib run`. Of `values`, only its parameters are recorded.
-    The first write moves an earlier run to `previous/`. A file of the user's is never replaced.
+    `notebook` is a name or a path, as for `reidlib run`. Of `values`, only its parameters are read, and they
+    are read afresh each time. The first write, and the first after a parameter has changed, moves an earlier
+    run to `previous/`. A file of the user's is never replaced.
     """
 
     def __init__(self, output_dir: str | Path, notebook: str | Path, values: Mapping[str, Any]) -> None:
-        self.folder, self.notebook = Path(output_dir).expanduser(), portable(str(notebook))
         path = find_notebook(notebook)
-        kinds = declared(read_notebook(path), path.stem)
-        given = {name: values[name] for name in kinds if name != "output_dir"}
-        self.parameters = {name: portable(value) for name, value in check(given, kinds, path.stem).items()}
-        self._name, self._manifest = path.stem, folder.Entries()  # as this run last left it
+        self.notebook, self._name = portable(str(notebook)), path.stem
+        self._live = LiveParameters(read_notebook(path), path.stem, values)
+        self._fixed_folder = None if values.get("output_dir") is output_dir else output_dir
+        self._run: object = None  # the folder and the parameters of the files in `_manifest`
+        self._manifest = folder.Entries()  # as this run last left it
+        self._live.read()
         folder.check_free(self.folder, [RESULTS, PROVENANCE])
         folder.check_owner(self.folder, self._name)
+
+    @property
+    def folder(self) -> Path:
+        """Where the files go."""
+        return Path(self._live.folder() if self._fixed_folder is None else self._fixed_folder).expanduser()
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        """The notebook's parameters as they are now, with no local path."""
+        return portable(self._live.read(used=self._live.kinds))
 
     @contextmanager
     def _writing(self) -> Iterator[Path]:
         """Yield a scratch folder, whose files join those of this run if the block succeeds."""
-        with folder.claimed(self.folder), folder.staging(self.folder) as scratch:
+        self._live.require_fresh()
+        if self._run != (run := (self.folder, self._live.read())):
+            self._run, self._manifest = run, folder.Entries()
+        with folder.claimed(self.folder), scratch_folder(self.folder) as scratch:
             if self._manifest and self._manifest != folder.read_manifest(self.folder):
                 raise ReidError(f"{self.folder} changed during this run; start from the top, or {ELSEWHERE}")
-            yield scratch
+            with writing(self.folder):
+                yield scratch
             if not self._manifest:
                 folder.check_owner(self.folder, self._name)
                 folder.set_aside(self.folder)
@@ -64,8 +80,8 @@ class Output:
 
     def settings(self, method: type[Matcher]) -> dict[str, Any]:
         """The parameters that are settings of `method`. One left at None keeps the method's default."""
-        names = method().get_params()
-        return {name: value for name, value in self.parameters.items() if name in names and value is not None}
+        found = self._live.read(used=method().get_params())
+        return {name: found[name] for name in method().get_params() if found.get(name) is not None}
 
     def table(self, name: str, table: pd.DataFrame) -> None:
         """Write `<name>.csv`."""
@@ -76,7 +92,7 @@ class Output:
         """Show a figure, and write it as PNG and PDF beside the table it was drawn from."""
         with self._writing() as scratch, plots.theme():
             write_csv(table, scratch / f"{name}.csv")
-            for suffix, metadata in (("png", {"Software": None}), ("pdf", {"CreationDate": None})):
+            for suffix, metadata in (("png", {"Software": SOFTWARE}), ("pdf", {"CreationDate": None})):
                 figure.savefig(scratch / f"{name}.{suffix}", dpi=200, bbox_inches="tight", metadata=metadata)
             display(figure)
         plt.close(figure)
@@ -103,16 +119,6 @@ class Output:
             text = json.dumps(record, indent=1) + "\n"
             (scratch / PROVENANCE).write_text(text, encoding="utf-8", newline="\n")
             write_csv(results, scratch / RESULTS)
-
-
-def portable(value: Any) -> Any:
-    """Cut an absolute path down to its last part, so that a record names no folder of this machine."""
-    if isinstance(value, list):
-        return [portable(item) for item in value]
-    if not (isinstance(value, str) and Path(value).is_absolute()):
-        return value
-    name = Path(value).name
-    return f"./{name}" if name in ("synthetic", *BENCHMARKS) else name  # a folder is not the benchmark
 
 
 def recorded(dataset: str, notebook: str, table: str = "results") -> pd.DataFrame | None:

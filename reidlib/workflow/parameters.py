@@ -10,6 +10,7 @@ import os
 import typing
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, get_args, get_origin
 
@@ -167,3 +168,17 @@ def check(values: Mapping[str, Any], kinds: Mapping[str, Any], notebook: str) ->
             wanted = kinds[name].__name__ if type(kinds[name]) is type else kinds[name]
             raise ReidError(f"the parameter {name!r} of {notebook} must be {wanted}, not {value!r}") from None
     return checked
+
+
+def portable(value: Any) -> Any:
+    """Cut each absolute path down to its last part, so that a record names no folder of this machine."""
+    from reidlib.data.benchmarks import BENCHMARKS
+
+    if isinstance(value, list):
+        return [portable(item) for item in value]
+    if isinstance(value, dict):
+        return {name: portable(item) for name, item in value.items()}
+    if not (isinstance(value, str) and (Path(value).is_absolute() or value.startswith(("~/", "~\\")))):
+        return value
+    name = Path(value).name
+    return f"./{name}" if name in ("synthetic", *BENCHMARKS) else name  # a folder is not the benchmark

@@ -15,6 +15,9 @@ import nbformat
 from reidlib import __version__
 from reidlib.data import load
 from reidlib.errors import ReidError
+from reidlib.files import scratch_folder
+from reidlib.inputs.log import Inputs, read_log
+from reidlib.inputs.state import file_digest
 from reidlib.workflow.kernel import Kernels, thread_limits
 from reidlib.workflow.runner import RUNNING, execute_into, read_notebook
 
@@ -35,19 +38,15 @@ class Point:
 
 
 class Outcome(NamedTuple):
-    """The files that a run left, by relative path, and one line on why it failed if it did."""
+    """The files that a run left, by relative path, one line on why it failed if it did, and what it read."""
 
     files: dict[str, bytes]
     failure: str | None
+    inputs: Inputs = Inputs()
 
 
 def digest(content: Any) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=repr).encode()).hexdigest()[:16]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def files_in(folder: Path, pattern: str = "*") -> dict[str, Path]:
@@ -97,16 +96,18 @@ def run_point(point: Point, cores: int = 1, kernels: Kernels | None = None) -> O
     """Run in a temporary folder, so that the machine needs no sight of the sweep's own."""
     if failure := mismatch(point):
         return Outcome({}, failure)
-    with tempfile.TemporaryDirectory(prefix="reidlib-") as temporary:
+    with scratch_folder(Path(tempfile.gettempdir())) as temporary:
         path, scratch = Path(temporary, f"{point.name}.ipynb"), Path(temporary, "out")
         path.write_text(point.notebook, encoding="utf-8")
         scratch.mkdir()
         notebook, variables = read_notebook(path), thread_limits(cores) | {RUNNING: str(path)}
-        failure = execute_into(
-            notebook, point.name, point.values, scratch, kernels=kernels, variables=variables, bar=False
-        )
+        log = temporary / "inputs.log"
+        record = f"from reidlib.inputs.log import start; start({str(log)!r}, {[*variables]!r})"
+        options = {"kernels": kernels, "variables": variables, "first_line": record, "bar": False}
+        failure = execute_into(notebook, point.name, point.values, scratch, **options)
         executed = nbformat.writes(notebook).encode()
         if failure:
             return Outcome({f"{point.name}.failed.ipynb": executed}, failure)
         files = {name: file.read_bytes() for name, file in files_in(scratch).items()}
-        return Outcome(files | {path.name: executed}, None)
+        inputs = Inputs(doubt="its data changed while it ran") if mismatch(point) else read_log(log)
+        return Outcome(files | {path.name: executed}, None, inputs)

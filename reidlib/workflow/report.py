@@ -11,7 +11,8 @@ import nbformat
 from nbconvert import HTMLExporter
 
 from reidlib import __version__
-from reidlib.workflow.folder import RESULTS, publish, staging, written
+from reidlib.files import scratch_folder, writing
+from reidlib.workflow.folder import RESULTS, publish, written
 from reidlib.workflow.refresh import drop_widgets
 
 INDEX = "index.html"
@@ -83,10 +84,12 @@ def write_report(
         results=RESULTS,
         version=__version__,
     )
-    with staging(out) as scratch:
+    with scratch_folder(out) as scratch:
         for path, notebook in notebooks.items():
             page = as_page(notebook, path.stem, [other.stem for other in executed])
-            (scratch / f"{path.stem}.html").write_text(page, encoding="utf-8")
-        (scratch / INDEX).write_text(index, encoding="utf-8")
+            with writing(out):
+                (scratch / f"{path.stem}.html").write_text(page, encoding="utf-8")
+        with writing(out):
+            (scratch / INDEX).write_text(index, encoding="utf-8")
         publish(scratch, out, keep_earlier=True)
     return out / INDEX

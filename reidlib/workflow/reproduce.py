@@ -52,18 +52,21 @@ def reproduce(dataset: str | Path = "synthetic", out: Path | None = None) -> Pat
     """
     loaded = data.load(str(dataset))
     out = Path(out or default_folder(loaded, dataset)).expanduser()
+    if ".." in Path(dataset).parts:  # of an absolute path, the records keep only the last part
+        dataset = os.path.abspath(Path(dataset).expanduser())  # noqa: PTH100 (a link keeps its name)
     left_out = {name: why for name, why in sorted(unsuited(loaded).items()) if name in shipped_notebooks()}
     notebooks = {name: path for name, path in shipped_notebooks().items() if name not in left_out}
     for name, reason in left_out.items():
         print(f"leaving out {name}: {reason}", file=sys.stderr)
+    place = out.resolve() if ".." in out.parts else out
     with claimed(out):
         check_free(out, [INDEX, *(f"{name}.html" for name in notebooks)])
         executed = []
         for number, name in enumerate(sorted(notebooks, key=lambda name: name == OVERVIEW), 1):
             print(f"[{number}/{len(notebooks)}] {name} on {loaded.name}", file=sys.stderr)
             start = time.monotonic()
-            own = {"folders": [out]} if name == OVERVIEW and not loaded.synthetic else {}
-            executed.append(run_notebook(notebooks[name], {"dataset": dataset, **own}, out / name))
+            own = {"folders": [place]} if name == OVERVIEW and not loaded.synthetic else {}
+            executed.append(run_notebook(notebooks[name], {"dataset": dataset, **own}, place / name))
             withdraw_report(out)
             print(f"      done in {time.monotonic() - start:.0f} s", file=sys.stderr)
         return write_report(sorted(executed), out, loaded.name, loaded.synthetic, left_out)

@@ -2,12 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from nbclient.exceptions import DeadKernelError
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 from papermill.engines import NBClientEngine
 from papermill.iorw import load_notebook_node
@@ -15,16 +17,17 @@ from papermill.parameterize import parameterize_notebook
 from papermill.translators import translate_parameters
 
 from reidlib.errors import ReidError, choose
-from reidlib.files import shipped
-from reidlib.workflow.folder import RESULTS, check_free, check_owner, claimed, publish, staging
+from reidlib.files import scratch_folder, shipped, writing
+from reidlib.workflow.folder import RESULTS, check_free, check_owner, claimed, publish
 from reidlib.workflow.kernel import Kernels
-from reidlib.workflow.parameters import check, declared
+from reidlib.workflow.parameters import check, declared, portable
 
 KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 RUNNING = (
     "REIDLIB_NOTEBOOK"  # tells a sweep's kernel where its notebook is, since a worker has only that copy
 )
 STARTS = 3  # kernels that start together can pick the same port
+OUTPUT_PATIENCE = 120  # seconds for the last output of a cell that has ended; a cell itself has no limit
 
 
 def shipped_notebooks() -> dict[str, Path]:
@@ -68,23 +71,29 @@ def execute(
     cwd: Path,
     kernels: Kernels | None = None,
     variables: Mapping[str, str] | None = None,
+    first_line: str = "",
     bar: bool = True,
 ) -> str | None:
     """Run the cells in place, with these environment `variables`. Return None, or why it failed."""
     kernels = kernels or Kernels()
+    run = partial(
+        NBClientEngine.execute_notebook,
+        notebook,
+        kernel_name="python3",
+        kernel_manager_class=kernels.manager(variables or {}, first_line),
+        resources={"metadata": {"path": str(cwd)}},
+        progress_bar=bar and {"desc": name, "leave": False, "disable": None},
+        coalesce_streams=True,
+        iopub_timeout=OUTPUT_PATIENCE,
+    )
     for attempt in range(1, STARTS + 1):
         try:
-            NBClientEngine.execute_notebook(
-                notebook,
-                kernel_name="python3",
-                kernel_manager_class=kernels.manager(variables or {}),
-                resources={"metadata": {"path": str(cwd)}},
-                progress_bar=bar and {"desc": name, "leave": False, "disable": None},
-                coalesce_streams=True,
-            )
+            _interruptibly(run, kernels)
             break
         except DeadKernelError:
             return f"{name} failed in {last_cell(notebook)[0]}: the kernel died, perhaps for lack of memory"
+        except CellTimeoutError:
+            return f"{name} failed in {last_cell(notebook)[0]}: its output was lost; print less"
         except RuntimeError as error:
             if attempt == STARTS or kernels.stopped:
                 return f"{name} failed: the kernel did not start ({error}); check that ipykernel is installed"
@@ -94,6 +103,18 @@ def execute(
     causes = [f"{out.ename}: {out.evalue}" for out in cell.outputs if out.output_type == "error"]
     cause = " ".join(" ".join(causes).removeprefix("ReidError: ").split()).rstrip(":")
     return f"{name} failed in {place}: {cause[:600]}"
+
+
+def _interruptibly(run: Callable[[], object], kernels: Kernels) -> None:
+    """On another thread, since on the main one nbclient would take Ctrl-C for a kernel's death."""
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(run)
+        try:
+            wait([future])
+        except BaseException:
+            kernels.stop()
+            raise
+    future.result()
 
 
 def last_cell(notebook: NotebookNode) -> tuple[str, NotebookNode]:
@@ -107,10 +128,10 @@ def last_cell(notebook: NotebookNode) -> tuple[str, NotebookNode]:
 def execute_into(
     notebook: NotebookNode, name: str, values: dict[str, Any], scratch: Path, **options: Any
 ) -> str | None:
-    """Run in the caller's folder with `scratch` for `output_dir`; record the values as they were given."""
+    """Run in the caller's folder with `scratch` for `output_dir`; record the values with no local path."""
     parameterize_notebook(notebook, values | {"output_dir": str(scratch)})
     failure = execute(notebook, name, Path.cwd(), **options)
-    notebook.metadata.papermill.parameters = values
+    notebook.metadata.papermill.parameters = values = portable(values)
     injected = next(cell for cell in notebook.cells if "injected-parameters" in cell.metadata.tags)
     injected.source = translate_parameters("python3", "python", values, "Parameters")
     if failure is None and not (scratch / RESULTS).is_file():
@@ -128,8 +149,9 @@ def destination(name: str, output_dir: str | None, out: Path | None) -> Path:
 
 def keep_failed(notebook: NotebookNode, path: Path) -> None:
     """Save a failed notebook beside the earlier results, which stay as they are."""
-    with staging(path.parent) as scratch:
-        nbformat.write(notebook, scratch / path.name)
+    with scratch_folder(path.parent) as scratch:
+        with writing(path):
+            nbformat.write(notebook, scratch / path.name)
         publish(scratch, path.parent, keep_earlier=True)
 
 
@@ -153,12 +175,16 @@ def run_notebook(notebook: str | Path, parameters: Mapping[str, Any], out: Path 
     values = check(parameters, kinds, name)
     out = destination(name, values.get("output_dir"), out)
     executed, failed = out / f"{name}.ipynb", out / f"{name}.failed.ipynb"
-    with claimed(out), staging(out) as scratch:
+    with claimed(out), scratch_folder(out) as scratch:
         check_free(out, [executed.name, failed.name, RESULTS])
         check_owner(out, name)
         if failure := execute_into(source, name, values | {"output_dir": str(out)}, scratch):
-            keep_failed(source, failed)
+            try:
+                keep_failed(source, failed)
+            except ReidError as error:  # such as a full disk, which is then the likely cause
+                raise ReidError(f"{failure} ({error})") from error
             raise ReidError(f"{failure} (see {failed})")
-        nbformat.write(source, scratch / executed.name)
+        with writing(executed):
+            nbformat.write(source, scratch / executed.name)
         publish_or_keep(scratch, out)
     return executed

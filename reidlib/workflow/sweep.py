@@ -1,7 +1,9 @@
-"""Run a notebook over a grid. A point's folder is named by a hash of its inputs, so a sweep resumes."""
+"""Run a notebook over a grid. A point's folder is named by a hash of its settings, so a sweep resumes."""
 
 import json
 import sys
+import time
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from functools import cache
@@ -14,8 +16,10 @@ from reidlib import plots
 from reidlib.data import load
 from reidlib.errors import ReidError
 from reidlib.evaluation.protocol import camera_pair
-from reidlib.workflow.backends import run_here, run_on_cluster
-from reidlib.workflow.folder import RESULTS, check_free, claimed, publish, read_manifest, staging, written
+from reidlib.files import scratch_folder, writing
+from reidlib.inputs.log import Inputs, changes
+from reidlib.workflow.backends import changes_on_cluster, run_here, run_on_cluster
+from reidlib.workflow.folder import RESULTS, check_free, claimed, publish, read_manifest, written
 from reidlib.workflow.grid import expand
 from reidlib.workflow.output import PROVENANCE
 from reidlib.workflow.parameters import check, defaults
@@ -25,6 +29,9 @@ from reidlib.workflow.sweep_table import cell, join, plot
 from reidlib.workflow.tables import Rows, read_rows, write_csv
 
 POINTS, PLOT = "points.csv", "results.png"
+INPUTS = ".reidlib-inputs.json"
+BATCH = 200  # points whose inputs are checked together
+QUICK = 0.5  # seconds; tables that take longer to write are not written after every point
 
 
 class Sweep:
@@ -54,6 +61,7 @@ class Sweep:
             self.grid[key], self.points[key] = values, Point(self.name, text, given, version, data)
         self.rows: dict[str, Rows] = {}
         self.failures: dict[str, str] = {}
+        self.outdated = Counter[str]()  # why finished points must run again
 
     def folder(self, key: str) -> Path:
         return self.out / "points" / key
@@ -61,28 +69,41 @@ class Sweep:
     def describe(self, key: str) -> str:
         return " ".join(f"{name}={cell(value)}" for name, value in self.grid[key].items())
 
-    def resume(self) -> dict[str, Point]:
-        """Read the finished points and return the others. Refuse if a file of the user's is in the way."""
+    def resume(self, scheduler: str | None = None) -> dict[str, Point]:
+        """Read the points that are finished and still true, and return the others.
+
+        Refuse if a file of the user's is in the way.
+        """
         check_free(self.out, [RESULTS, POINTS, PLOT])
         if written(self.out) and POINTS not in dict(read_manifest(self.out)):
             raise ReidError(f"{self.out} holds the results of a single run; choose another folder with --out")
+        finished, executed = [], f"{self.name}.ipynb"
         for key in self.points:
-            folder, executed = self.folder(key), f"{self.name}.ipynb"
-            if RESULTS in written(folder) and (folder / executed).is_file():
-                self.rows[key] = read_rows((folder / RESULTS).read_bytes())
+            if {RESULTS, INPUTS} <= {*written(self.folder(key))} and (self.folder(key) / executed).is_file():
+                finished.append(key)
             else:
-                check_free(folder, [RESULTS, executed, f"{self.name}.failed.ipynb"])
+                check_free(self.folder(key), [RESULTS, executed, f"{self.name}.failed.ipynb"])
+        for first in range(0, len(finished), BATCH):
+            keys = finished[first : first + BATCH]
+            runs = [Inputs(*json.loads((self.folder(key) / INPUTS).read_bytes())) for key in keys]
+            reasons = changes_on_cluster(runs, scheduler) if scheduler else changes(runs)
+            for key, reason in zip(keys, reasons, strict=True):
+                if reason:
+                    check_free(self.folder(key))
+                    self.outdated[reason] += 1
+                else:
+                    self.rows[key] = read_rows((self.folder(key) / RESULTS).read_bytes())
         return {key: point for key, point in self.points.items() if key not in self.rows}
 
     def keep(self, key: str, outcome: Outcome) -> None:
         """Store a point's files, and note its rows or its failure."""
-        files, failure = outcome
+        files, failure = outcome.files | {INPUTS: json.dumps(outcome.inputs).encode()}, outcome.failure
         try:
             rows = [] if failure else read_rows(files[RESULTS])
         except ValueError as error:
             failure = f"its {RESULTS} is not a table ({' '.join(str(error).split())}); write it as UTF-8 CSV"
             files = {f"{self.name}.failed.ipynb": files[f"{self.name}.ipynb"]}
-        with claimed(self.folder(key)), staging(self.folder(key)) as scratch:
+        with claimed(self.folder(key)), scratch_folder(self.folder(key)) as scratch, writing(self.out):
             for name, data in files.items():
                 (scratch / name).parent.mkdir(parents=True, exist_ok=True)
                 (scratch / name).write_bytes(data)
@@ -106,7 +127,7 @@ class Sweep:
     def write(self, with_plot: bool = False) -> None:
         """Replace the sweep's tables and plot with those of this grid's finished points."""
         states = {k: [{"status": self.status(k), "error": self.failures.get(k, "")}] for k in self.grid}
-        with staging(self.out) as scratch:
+        with scratch_folder(self.out) as scratch:
             write_csv(join(self.grid, states), scratch / POINTS)
             if self.rows:
                 write_csv(table := join(self.grid, self.rows), scratch / RESULTS)
@@ -145,16 +166,24 @@ def run_sweep(
 
 
 def _run(sweep: Sweep, jobs: int | None, scheduler: str | None) -> Path:
-    pending, total = sweep.resume(), len(sweep.points)
+    pending, total = sweep.resume(scheduler), len(sweep.points)
     print(f"{sweep.name}: {total} points, {len(sweep.rows)} reused, {len(pending)} to run", file=sys.stderr)
+    for reason, count in sweep.outdated.most_common(3):
+        print(f"{count} cannot be reused: {reason}", file=sys.stderr)
     if pending:
         sweep.write()  # rows of an earlier grid go now, in case this process is killed
         outcomes = run_on_cluster(pending, scheduler) if scheduler else run_here(pending, jobs or 1)
+        due = 0.0
         try:
             with closing(outcomes):
                 for key, outcome in outcomes:
                     sweep.keep(key, outcome)
                     count, state = len(sweep.rows) + len(sweep.failures), sweep.failures.get(key, "done")
+                    if doubt := outcome.inputs.doubt:
+                        state += f" (it will not be reused: {doubt})"
+                    if (start := time.monotonic()) >= due:
+                        sweep.write()
+                        due = start + 10 * took if (took := time.monotonic() - start) > QUICK else 0
                     print(f"[{count}/{total}] {sweep.describe(key)}: {state}", file=sys.stderr)
         finally:
             sweep.write()

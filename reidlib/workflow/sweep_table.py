@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from reidlib import plots
+from reidlib.files import SOFTWARE, writing
 from reidlib.workflow.tables import Rows
 
 MAX_PANELS, MAX_CURVES = 15, 10
@@ -95,7 +96,7 @@ def plot(table: pd.DataFrame, n_swept: int, title: str, path: Path) -> None:
             ax.set_xticks(range(len(x)), [plots.plain(value) for value in x])
     for ax in axes.flat[len(panels) :]:
         ax.remove()
-    with plots.theme():
+    with plots.theme(), writing(path):
         figure.suptitle(plots.plain("\n".join(filter(None, [title, "; ".join(filter(None, notes))]))))
-        figure.savefig(path, dpi=200, bbox_inches="tight", metadata={"Software": None})
+        figure.savefig(path, dpi=200, bbox_inches="tight", metadata={"Software": SOFTWARE})
     plt.close(figure)
