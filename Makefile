@@ -18,7 +18,7 @@ RUN := "$(BIN)/python"
 # Any other back end would drop the notebooks' inline figures.
 unexport MPLBACKEND
 
-.PHONY: help setup deep reproduce lab test lint docs refresh figures benchmark
+.PHONY: help setup deep reproduce lab test lowest lint docs refresh figures benchmark
 
 help:
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/make \1: \2/p' Makefile
@@ -41,6 +41,12 @@ test: $(ENV) ## run the tests, and check the notebooks against their stored outp
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
 	REIDLIB_CACHE="$$cache" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
 	$(RUN) -m pytest -q -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+# The Jupyter packages' lower bounds are the versions that Colab pins.
+lowest: | .tools/bin/uv ## install the oldest versions that pyproject.toml allows, and run a short test on them
+	.tools/bin/uv venv -q --clear --python 3.11 build/lowest
+	.tools/bin/uv pip install -q --python build/lowest --no-config --resolution lowest-direct -e . "pytest>=8.3"
+	build/lowest/bin/python -m pytest -q tests/test_end_to_end.py tests/test_clips.py tests/test_stored.py
 
 lint: $(ENV) ## check style and types
 	$(RUN) -m ruff check .

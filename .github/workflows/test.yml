@@ -23,3 +23,4 @@ jobs:
       - run: make docs
       # The tests that need a benchmark or PyTorch skip themselves.
       - run: make test
+      - run: make lowest
