@@ -8,7 +8,6 @@ from typing import Any
 
 import zmq
 from jupyter_client.asynchronous import AsyncKernelClient
-from jupyter_client.channels import AsyncZMQSocketChannel
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
 from traitlets import Type
@@ -18,6 +17,7 @@ THREAD_LIMITS = (
     *("NUMBA_NUM_THREADS", "OPENCV_FOR_THREADS_NUM", "LOKY_MAX_CPU_COUNT"),
 )
 FIRST_LINE = "REIDLIB_FIRST_LINE"
+ShellChannel: Any = AsyncKernelClient.shell_channel_class.klass  # its name differs between versions
 
 
 def thread_limits(cores: int) -> dict[str, str]:
@@ -26,7 +26,7 @@ def thread_limits(cores: int) -> dict[str, str]:
     return {name: n if n.isdecimal() and 0 < int(n) < cores else str(cores) for name, n in given.items()}
 
 
-class WakingChannel(AsyncZMQSocketChannel):
+class WakingChannel(ShellChannel):
     """A channel that still sees a reply which arrives while it sends.
 
     ZeroMQ signals a socket's news once, and a send consumes the signal. jupyter_client sends past the event
