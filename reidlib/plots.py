@@ -40,6 +40,8 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "phdl repaired": ("#14213D", "s", "-"),
     "phdl published": (RED, "D", "-."),
     "phdl published+mean": ("#CC6677", "H", "--"),
+    "phdl published+equal": ("#E69F00", ".", "-"),
+    "kvasl published-linear": ("#EE7733", "|", "--"),
     "kvasl": (GREEN, "^", "-"),
     "kvasl repaired": ("#004488", "+", "-"),
     "kvasl published": ("#BB5566", "1", "-"),
@@ -56,7 +58,8 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
     "klfda": ("#117733", "d", "--"),
     "fusion": ("#000000", "*", "-"),
 }
-VARIANTS = {"stfv3d": ("^", ":"), "whos+stfv3d": ("v", "--"), "shared": ("o", ":")}  # by a label's last word
+VARIANTS = {"stfv3d": ("^", ":"), "whos+stfv3d": ("v", "--"), "shared": ("o", ":"), "blind": ("x", "--")}
+VERDICT_LOOKS = {"holds": (GREEN, "^"), "not settled": (GREY, "o"), "fails": (RED, "v")}
 MARKERS, LINES = "osD^v<>PXp", ("-", "--", "-.", ":")
 
 
@@ -166,6 +169,34 @@ def intervals(
     ax.set_yticks(range(len(places)), [plain(name) for name in places])
     ax.set(**{"ylim": (len(places) - 0.5, -0.5), **labels})
     return ax
+
+
+@theme()
+def specification(curve: pd.DataFrame, choices: Sequence[str], title: str, reference: float = 0) -> Figure:
+    """A specification curve: the readings' effects in rising order, above the options that each takes."""
+    curve = curve.iloc[np.argsort(curve["mean"].round(6), kind="stable")].assign(place=range(len(curve)))
+    options = [(name, option) for name in choices for option in sorted(set(curve[name]))]
+    heights = (1.9, 0.16 * len(options) + 0.1)
+    figure, (top, bottom) = panels(
+        rows=2, size=(6.5, sum(heights) / 2 + 0.3), sharex=True, height_ratios=heights
+    )
+    for verdict, (colour, marker) in VERDICT_LOOKS.items():
+        rows = curve[curve["verdict"] == verdict]
+        top.vlines(rows["place"], rows["low"], rows["high"], color=colour, linewidth=0.8)
+        top.plot(rows["place"], rows["mean"], marker, color=colour, label=f"{verdict} ({len(rows)})")
+        for height, (name, option) in enumerate(options):
+            places = rows.loc[rows[name] == option, "place"]
+            bottom.plot(places, np.full(len(places), height), "s", color=colour, markersize=3.5)
+    for height in range(1, len(options)):
+        if options[height][0] != options[height - 1][0]:
+            bottom.axhline(height - 0.5, color=".8", linewidth=0.6)
+    top.axhline(reference, color=".3", linewidth=0.8)
+    top.set(title=title, ylabel="worst comparison")
+    top.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    bottom.set_yticks(range(len(options)), [plain(f"{name}: {option}") for name, option in options])
+    bottom.set(ylim=(len(options) - 0.5, -0.5), xticks=[], xlabel="readings, in order of their effect")
+    bottom.grid(False)
+    return figure
 
 
 @theme()

@@ -8,6 +8,7 @@ import pandas as pd
 from reidlib.errors import choose
 from reidlib.methods import KVASL, PHDL
 from reidlib.methods.kernels import KERNELS
+from reidlib.methods.kvasl import BLIND
 
 RANKS = {
     "ilids-vid": (1, 5, 10, 20, 50),
@@ -45,6 +46,9 @@ BASELINES = ("rdc", "kissme", "isr", "xqda", "psdml", "lerm")
 # The ranges called stable in the discussion of Fig. 5. That of lam, 0.006 to 0.016, is relative to its 0.012.
 STABLE = {"n_components": (400, 600), "alpha": (6, 16), "lam": (1 / 2, 4 / 3)}
 PHDL_ITERATIONS = 20  # within which PHDL is said to converge, in the discussion of Fig. 6
+PHDL_LEVELS_OFF = 15  # the iteration after which its energy "begins to stabilize"
+ADMM_PASSES = 10  # it "usually" takes fewer, says the section on complexity
+VIDEO_FEATURES = ("stfv3d", "whos+stfv3d")  # the other two rows of PHDL in Tables 1 and 2
 
 STILL_RATES = {
     "ethz": {  # Zhou et al., BMVC 2015, Table 1. "kvasl" has the RBF kernel. The features are not stated.
@@ -90,6 +94,7 @@ def phdl_form(name: str, dataset: str, **settings: Any) -> PHDL:
         " repaired": {**PHDL.presets["repaired"], **ours},
         " published": paper,
         " published+mean": {**paper, "distance": "mean"},
+        " published+equal": {**paper, "cycles": 4, "scaling": "none"},
     }
     named = {
         model + form: {**values, "project": model == "phdl"}
@@ -100,15 +105,22 @@ def phdl_form(name: str, dataset: str, **settings: Any) -> PHDL:
 
 
 def kvasl_form(name: str, **settings: Any) -> KVASL:
-    """The KVASL that the notebooks call `name`: "kvasl", then any of a preset, a kernel and "shared"."""
+    """The KVASL that the notebooks call `name`: "kvasl", then a preset, a kernel, "shared" or "blind"."""
     words = {
         **KVASL.presets,
         **{kernel: {"kernel": kernel} for kernel in KERNELS},
         "shared": {"shared": True},
+        "blind": BLIND,
     }
     for word in name.removeprefix("kvasl").split():
         settings |= choose("form of KVASL", word, words)
     return KVASL(**settings)
+
+
+def best(dataset: str) -> tuple[float, str]:
+    """A paper's highest rank 1 on one of its data sets, and the variant that reached it."""
+    rate, name = max((rates[0], name) for name, rates in (RATES | STILL_RATES)[dataset].items())
+    return rate, {"phdl whos+stfv3d": "WHOS and STFV3D", "kvasl linear": "the linear kernel"}[name]
 
 
 def stable(parameter: str, value: float, centre: float) -> bool:
@@ -121,7 +133,7 @@ def stable(parameter: str, value: float, centre: float) -> bool:
 
 def beside(summary: pd.DataFrame, dataset: str, kind: str, tables: Rates = RATES) -> pd.DataFrame:
     """A summary whose `source` is `kind`, with the paper's row, if any, under the forms of each method."""
-    rows = summary["method"].str.replace(r" (repaired|published(\+mean)?)", "", regex=True)
+    rows = summary["method"].str.replace(r" (repaired|published(\+\w+)?|strongest)", "", regex=True)
     paper = reported(tables).loc[lambda table: table["dataset"] == dataset].assign(source="reported")
     parts = [
         part

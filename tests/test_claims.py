@@ -92,12 +92,42 @@ def test_a_deciding_point_with_no_minimum_is_marked():
         (-1 + NOISE, True, "not settled"),
         (-2 + NOISE, True, "fails"),
         (50 * NOISE, True, "fails"),  # rises and falls do not cancel
-        (-0.5 + NOISE, [True, True, True, False], "fails"),
+        (-0.5 + NOISE, [True, True, True, False], "holds"),
     ],
 )
-def test_convergence_needs_a_small_step_and_a_minimum(change, bounded, verdict):
+def test_the_stricter_question_needs_a_small_step(change, bounded, verdict):
     runs = pd.DataFrame({"method": FORM, "change": change, "bounded": bounded})
-    assert list(claims.convergence(runs)["verdict"]) == [verdict]
+    (row,) = claims.convergence(runs).itertuples()
+    assert row.verdict == verdict and row.of.endswith("(no minimum)") != np.all(bounded)
+
+
+def test_each_claim_about_training_has_its_own_side_of_its_limit():
+    def verdicts(**measures):
+        runs = pd.DataFrame({name: value + NOISE for name, value in measures.items()})
+        return list(claims.convergence(runs.assign(method=FORM, bounded=True))["verdict"])
+
+    assert verdicts(late=0.3, change=-0.3, within=-5, quick=90, burden=80) == ["holds"] * 5
+    assert verdicts(late=3, change=-3, within=5, quick=10, burden=20) == ["fails"] * 5
+    wild = pd.DataFrame({"method": FORM, "change": 0.0, "bounded": True, "quick": [0, 100, 100.0]})
+    assert claims.convergence(wild).iloc[-1][["low", "high"]].tolist() == [0, 100]
+
+
+def test_many_comparisons_get_no_extra_chances_to_fail():
+    slight = 0.5 + NOISE  # a loss that one comparison alone would settle
+    assert claims.over_kissme(scores({"kvasl": 0, "kissme": slight}))["verdict"].item() == "fails"
+    table = claims.benchmark(scores({FORM: 0} | dict.fromkeys(published.BASELINES, slight)))
+    assert table["verdict"].item() == "not settled" and table["high"].item() > 0
+    table = claims.benchmark(scores({FORM: 0} | dict.fromkeys(published.BASELINES, -slight)))
+    assert table["verdict"].item() == "holds" and table["low"].item() > 0
+
+
+def test_a_score_at_its_ceiling_settles_nothing():
+    table = scores({"kvasl": 0, "kissme": -5 + NOISE}).assign(rank10=[99.0] * 4 + [100.0] * 4)
+    (row,) = claims.over_kissme(table).itertuples()
+    assert (row.verdict, row.by_rank) == ("holds", "+5.0* / ceiling")
+    assert claims.over_kissme(table, [10])["verdict"].item() == "not settled"
+    (row,) = claims.sensitivity(scans({}).assign(rank10=100.0), [10]).itertuples()
+    assert row.verdict == "not settled" and row.of.endswith("(at the ceiling)")
 
 
 @pytest.mark.parametrize(
@@ -110,9 +140,10 @@ def test_convergence_needs_a_small_step_and_a_minimum(change, bounded, verdict):
 )
 def test_recorded_verdicts_follow_from_recorded_scores(notebook, table, rule):
     verdicts = recorded("ward", notebook, "claims")
-    assert set(verdicts["method"]) == set(claims.FORMS)
+    assert FORM in set(verdicts["method"])
+    again = rule(recorded("ward", notebook, table))
     pd.testing.assert_frame_equal(
-        rule(recorded("ward", notebook, table)).reset_index(drop=True), verdicts, check_dtype=False, atol=1e-4
+        again, verdicts.astype({"by_rank": object}).fillna({"by_rank": ""}), check_dtype=False, atol=1e-4
     )
 
 
@@ -138,6 +169,7 @@ def test_reported_rows_stand_beside_the_papers_own_data_sets_only():
 def test_each_kvasl_meets_itself_with_one_thing_changed():
     offsets = {
         "kvasl": 9,
+        "kvasl blind": 3 + NOISE,
         "kvasl shared": 10 + NOISE,
         "kvasl linear": 8 + NOISE,
         "kvasl chi2": 7,
@@ -150,8 +182,9 @@ def test_each_kvasl_meets_itself_with_one_thing_changed():
     }
     table = claims.kvasl(scores(offsets))
     assert table[["claim", "method", "verdict"]].to_numpy().tolist() == [
-        ["per-view projections beat a shared one", "kvasl", "fails"],
-        ["per-view projections beat a shared one", "kvasl published", "holds"],
+        ["per-view projections beat a blind shared one", "kvasl", "holds"],
+        ["per-view projections add to per-view means", "kvasl", "fails"],
+        ["per-view projections add to per-view means", "kvasl published", "holds"],
         ["the kernel helps", "kvasl", "holds"],
         ["the kernel helps", "kvasl published", "not settled"],
         ["the kernel helps", "kvasl chi2", "fails"],
@@ -162,7 +195,8 @@ def test_each_kvasl_meets_itself_with_one_thing_changed():
 
 def test_a_verdict_belongs_to_a_rank():
     crossing = scores({"kvasl": 0, "kvasl shared": 1 + NOISE}).assign(rank10=lambda t: 100 - t["rank1"])
-    assert [claims.kvasl(crossing, rank)["verdict"].item() for rank in (1, 10)] == ["fails", "holds"]
+    assert [claims.kvasl(crossing, [rank])["verdict"].item() for rank in (1, 10)] == ["fails", "holds"]
+    assert claims.kvasl(crossing)[["verdict", "by_rank"]].to_numpy().tolist() == [["fails", "-1.0* / +1.0*"]]
 
 
 def test_a_kvasl_name_spells_its_settings():
@@ -185,12 +219,14 @@ def test_the_ethz_table_stands_beside_ethz_only():
     }
 
 
-@pytest.mark.parametrize("folder", ["viper", "prid2011-stills", "caviar4reid", "caviar4reid-cameras"])
+@pytest.mark.parametrize(
+    "folder", ["viper", "prid2011-stills", "caviar4reid", "caviar4reid-cameras", "ilids"]
+)
 def test_recorded_kvasl_verdicts_follow_from_recorded_scores(folder):
     verdicts = recorded(folder, "07_kvasl_kernels", "claims")
-    assert set(verdicts.pop("views")) == {"seeded draw" if folder == "caviar4reid" else "cameras"}
+    assert set(verdicts.pop("views")) == {"seeded draw" if folder in ("caviar4reid", "ilids") else "cameras"}
     again = claims.kvasl(recorded(folder, "07_kvasl_kernels", "scores")).reset_index(drop=True)
-    assert again["claim"].nunique() == 3
+    assert again["claim"].nunique() == 4
     pd.testing.assert_frame_equal(again, verdicts, check_dtype=False, atol=1e-4)
 
 

@@ -20,7 +20,7 @@ PHDL = "evaluate --dataset synthetic --method phdl"
 @pytest.fixture
 def reidlib(monkeypatch, capsys, tmp_path):
     """Run a command on a small simulation, and return its exit status, output and errors."""
-    monkeypatch.setattr(simulator, "simulate", lambda: SMALL)
+    monkeypatch.setattr(simulator, "simulate", lambda **_: SMALL)
     monkeypatch.setenv("REIDLIB_DATA", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 
@@ -63,12 +63,14 @@ def test_the_seed_decides_the_result(reidlib):
     assert a == b and a["per_split"] != c["per_split"]
 
 
-def test_one_split_from_a_file_has_no_interval(reidlib, tmp_path):
+def test_one_split_from_a_file_has_an_interval_from_its_queries(reidlib, tmp_path):
     (tmp_path / "{x}.json").write_text('[{"train": ["001", "002", "003"], "test": ["004", "005"]}]')
     record = json.loads(reidlib(f"{PHDL} --splits {{x}}.json --json")[1])
-    assert (record["ci95"], record["videos"], record["splits_source"]) == (None, 5, "file ({x}.json)")
+    assert (record["videos"], record["splits_source"]) == (5, "file ({x}.json)")
+    low, high = record["ci95"]["rank1"]
+    assert 0 <= low <= record["rank1"] <= high <= 100 and high - low > 90  # two people settle nothing
     text = reidlib(f"{PHDL} --splits {{x}}.json")[1]
-    assert "rank1" in text and "interval" not in text
+    assert "rank1" in text and "95% interval" in text
 
 
 def test_an_unbounded_fit_says_so(reidlib):
@@ -117,7 +119,7 @@ def test_a_mistake_is_one_line(reidlib, command, message):
     [(KeyboardInterrupt(), 130), (MemoryError(), 1), (OSError("disk full"), 1), (ReidError("a\nb"), 1)],
 )
 def test_other_stops_have_no_traceback(reidlib, monkeypatch, error, expected):
-    def fail():
+    def fail(**_):
         raise error
 
     monkeypatch.setattr(simulator, "simulate", fail)

@@ -20,7 +20,7 @@ def walks():
 
 
 def in_full_view(truth):
-    return not len(_scene(truth.seed, truth.person, truth.camera).obstacles)
+    return not len(_scene(truth.seed, truth.person, truth.camera, truth.gap).obstacles)
 
 
 def test_cycles_recover_the_simulated_period(walks):

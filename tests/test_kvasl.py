@@ -52,6 +52,52 @@ def test_the_matrix_power_is_the_literal_descent_and_eq4(kernel, steps):
     assert_close(model.distances(*stills(1)), paper.eq4(Q, K_test) / np.sum(np.square(Q)))
 
 
+@sharing
+@pytest.mark.parametrize("width", [5, 60])
+@pytest.mark.parametrize(("steps", "mu"), [(0, MU), (1, MU), (37, 0.0), (37, MU)])
+def test_the_linear_model_is_the_literal_descent_on_l_from_the_identity(shared, width, steps, mu):
+    train, test = (toy(seed, width, rows=(1,)) for seed in (0, 1))
+    model = KVASL.preset("published-linear", shared=shared, lam=LAM, mu=mu, steps=steps, scaling="none").fit(
+        *train
+    )
+    means = [side.features.mean(axis=0) for side in train]
+    X, new = ([(side.features - m).T for side, m in zip(half, means, strict=True)] for half in (train, test))
+    L = next(islice(paper.linear_descent(X, LAM, mu, shared), steps, None))
+    literal = (((L[0] @ new[0]).T[:, None] - (L[1] @ new[1]).T) ** 2).sum(axis=2)
+    found = model.distances(*test)
+    assert_close(found / found.sum(), literal / literal.sum())
+
+
+@pytest.mark.parametrize("settings", [{}, {"solver": "closed"}, {"solver": "descent-L", "kernel": "linear"}])
+def test_the_blind_baseline_embeds_a_picture_alike_in_either_camera(settings):
+    picture = stills(1)[0]
+    assert_close(
+        *(side.features for side in KVASL.preset("blind", **settings).fit(*stills()).embed(picture, picture))
+    )
+    a, b = KVASL.preset("published", shared=True, **settings).fit(*stills()).embed(picture, picture)
+    assert not np.allclose(a.features, b.features, rtol=1e-3, atol=0)
+
+
+def test_without_centring_the_descent_sees_the_kernel_as_it_is():
+    model = KVASL.preset("published", centring="none", scaling="none", lam=LAM, steps=20).fit(*stills())
+    K, K_test = [], []
+    for train, test in zip(stills(), stills(1), strict=True):
+        raw, width = training_kernel("rbf", train.features)
+        K.append(raw)
+        K_test.append(kernel_matrix("rbf", test.features, train.features, width))
+    Q = next(islice(paper.eq3(K, LAM, 0), 20, None))
+    assert_close(model.distances(*stills(1)), paper.eq4(Q, K_test) / np.sum(np.square(Q)))
+
+
+@pytest.mark.parametrize(
+    ("settings", "cure"),
+    [({"solver": "descent-L"}, "kernel='linear'"), ({"centring": "pooled"}, "shared=True")],
+)
+def test_a_setting_that_needs_another_names_it(settings, cure):
+    with pytest.raises(ReidError, match=cure):
+        KVASL(**settings).fit(*stills())
+
+
 def video_problem(shared):
     probe, gallery = toy()
     groups = [np.vstack([probe.features, gallery.features])] if shared else [probe.features, gallery.features]

@@ -32,9 +32,12 @@ def published(**settings):
 
 
 def literal_run(model, data):
-    """The literal iterates from the fitted model's own start, and each one's terms."""
-    start = paper.model_of(PHDL(**model.get_params() | {"max_iter": 0}).fit(*data))
+    """The literal iterates, and each one's terms. The paper's start is drawn by the literal code too."""
     X, Y = paper.as_columns(*model.scale(*data))
+    q1, rng = model.n_components if model.project else None, np.random.default_rng(model.random_state)
+    start = paper.initialise(X, Y, model.n_atoms, q1, rng)
+    if model.start == "span":
+        start = paper.model_of(PHDL(**model.get_params() | {"max_iter": 0}).fit(*data))
     w = paper.Weights(model.alpha, model.beta, model.lam, model.eta)
     run = paper.iterates(
         X, Y, start, w, weighted_scatter=model.weighted_scatter, dictionary_step=STEPS[model.dictionary_step]
@@ -43,7 +46,8 @@ def literal_run(model, data):
     return states, [paper.descended_terms(X, Y, state, w) for state in states]
 
 
-@pytest.mark.parametrize("max_iter", [1, 6])
+@pytest.mark.parametrize("max_iter", [0, 1, 6])
+@pytest.mark.parametrize("start", ["random", "span"])
 @pytest.mark.parametrize(
     ("shape", "settings"),
     [
@@ -63,9 +67,9 @@ def literal_run(model, data):
         pytest.param({}, {"project": False, "n_atoms": 14}, id="PHDL-W with more atoms than people"),
     ],
 )
-def test_fast_equals_literal(shape, settings, max_iter):
+def test_fast_equals_literal(shape, settings, max_iter, start):
     train, test = people(0, **shape), people(1, **shape)
-    model = published(max_iter=max_iter, **settings).fit(*train)
+    model = published(max_iter=max_iter, start=start, **settings).fit(*train)
     states, terms = literal_run(model, train)
     tolerance = {"rtol": 1e-5, "atol": 1e-5 if model.dictionary_step == "exact" else 1e-8}
     assert model.n_iter_ == max_iter
@@ -78,6 +82,38 @@ def test_fast_equals_literal(shape, settings, max_iter):
     assert_allclose(model.set_params(distance="mean").distances(*test), expected / test[1].sizes, **tolerance)
 
 
+def test_the_presets_start_as_the_paper_does_with_atoms_outside_the_span():
+    data = people(0)
+    assert {settings["start"] for settings in PHDL.presets.values()} == {"random"}
+    atoms, X = (
+        published(max_iter=0).fit(*data).image_dictionary_,
+        published().fit(*data).scale(*data)[0].features,
+    )
+    assert_allclose(np.linalg.norm(atoms, axis=0), 1)
+    assert np.linalg.norm(np.linalg.pinv(X) @ X @ atoms) ** 2 < 0.5 * 5
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_the_papers_start_is_exact_at_any_scale_of_the_features(scale):
+    data = [side.with_features(scale * side.features) for side in people(0)]
+    model = published(max_iter=0, scaling="none").fit(*data)
+    for fast, literal in zip(paper.model_of(model), literal_run(model, data)[0][0], strict=False):
+        assert_allclose(fast, literal, atol=1e-8)
+
+
+def test_equal_cycles_are_evenly_spaced_and_make_the_sum_harmless():
+    probe, gallery = people(0, cycles=(1, 9))
+    own = [np.flatnonzero(gallery.items == i) for i in range(len(gallery))]
+    rows = np.concatenate([r[[len(r) // 4, 3 * len(r) // 4]] for r in own])
+    two = Samples(gallery.features[rows], gallery.people[rows], gallery.items[rows])
+    expected = published(scaling="none", distance="mean").fit(probe, two).distances(probe, two)
+    assert_allclose(
+        published(scaling="none", cycles=2).fit(probe, gallery).distances(probe, gallery), 2 * expected
+    )
+    with pytest.raises(ReidError, match="cycles must be at least 1"):
+        published(cycles=0).fit(probe, gallery)
+
+
 def test_unit_codes_are_the_literal_codes_at_length_one():
     model, test = published(lam=0.2, distance="mean", unit_codes=True).fit(*people(0)), people(1)
     (D_I, D_V, W), (X, Z) = paper.model_of(model), paper.as_columns(*model.scale(*test))
@@ -88,12 +124,14 @@ def test_unit_codes_are_the_literal_codes_at_length_one():
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("cycles", [(1, 2), (2, 3), (1, 5)])
 @pytest.mark.parametrize("project", [True, False])
-def test_the_start_depends_neither_on_the_axes_nor_on_the_order_of_people(seed, cycles, project):
+def test_the_span_start_depends_neither_on_the_axes_nor_on_the_order(seed, cycles, project):
     rng, data, moved = np.random.default_rng(seed), people(seed, cycles=cycles), []
     for side in data:
         turn = np.linalg.qr(rng.normal(size=2 * side.features.shape[1:]))[0]
         moved.append(Samples(side.features[::-1] @ turn, side.people[::-1], side.items[::-1]))
-    before, after = (published(project=project, max_iter=3).fit(*d).distances(*d) for d in (data, moved))
+    before, after = (
+        published(project=project, max_iter=3, start="span").fit(*d).distances(*d) for d in (data, moved)
+    )
     assert_allclose(after[::-1, ::-1], before, rtol=1e-6)
 
 
@@ -258,7 +296,7 @@ def test_coordinate_descent_meets_the_optimality_conditions(seed):
 @pytest.mark.parametrize("seed", range(5))
 def test_admm_is_the_literal_one_and_ends_near_the_optimum(seed):
     X, A, start = dictionary_problem(seed)
-    D, best = (solve(start, X @ A.T, A @ A.T) for solve in (admm, coordinate_descent))
+    (D, _), best = (solve(start, X @ A.T, A @ A.T) for solve in (admm, coordinate_descent))
     assert_allclose(D, paper.admm(X, A, start), atol=1e-10)
     assert paper.square(X - D @ A) == pytest.approx(paper.square(X - best @ A), rel=0.01)
     assert np.linalg.norm(D, axis=0).max() < 1.01

@@ -1,13 +1,10 @@
 from itertools import permutations
 
 import numpy as np
-import pandas as pd
 import pytest
-from scipy import stats
 
 from reidlib.errors import ReidError
-from reidlib.evaluation import curves, display_table, paired, score_ranking, summarise
-from reidlib.evaluation.results import RANKS
+from reidlib.evaluation import score_ranking
 
 
 def problem(seed, probes=12, gallery=30, levels=5):
@@ -102,34 +99,3 @@ def test_nan_is_an_error_even_for_a_probe_without_a_match(dtype, nan):
 def test_bad_input_is_refused(arguments, message):
     with pytest.raises(ReidError, match=message):
         score_ranking(*arguments)
-
-
-@pytest.fixture
-def scores():
-    values = {"phdl": [42, 51, 63], "euclidean": [30, 40, 50]}
-    rows = [(name, i, *[v] * 51) for name in values for i, v in enumerate(values[name])]
-    return pd.DataFrame(rows, columns=["method", "split", *RANKS, "map"])
-
-
-def test_intervals_are_students(scores):
-    row = summarise(scores).iloc[0]
-    assert (row["method"], row["metric"], row["mean"]) == ("phdl", "rank1", 52)
-    assert (row.low, row.high) == pytest.approx(stats.ttest_1samp([42, 51, 63], 0).confidence_interval())
-
-
-def test_differences_are_paired_by_split(scores):
-    row = paired(scores.sample(frac=1, random_state=0), "phdl").iloc[0]
-    expected = stats.ttest_rel([42, 51, 63], [30, 40, 50]).confidence_interval()
-    assert (row["over"], row["mean"]) == ("euclidean", 12)
-    assert (row.low, row.high) == pytest.approx(expected)
-    with pytest.raises(ReidError, match="choose from phdl, euclidean"):
-        paired(scores, "xqda")
-
-
-def test_tables_keep_their_order_and_one_split_has_no_interval(scores):
-    table = display_table(summarise(scores))
-    assert table.index.tolist() == ["phdl", "euclidean"]
-    assert table.columns.tolist() == ["rank1", "rank5", "rank10", "rank20", "map"]
-    assert table.loc["euclidean", "map"] == "40.0 ± 24.8"
-    assert display_table(summarise(scores[scores["split"] == 0])).loc["phdl", "rank1"] == "42.0"
-    assert curves(scores).query("method == 'phdl'")["rank"].tolist() == list(range(1, 51))

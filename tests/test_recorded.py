@@ -73,7 +73,7 @@ def test_a_page_quotes_the_records(page):
 @each_page
 def test_no_measured_rate_is_typed_by_hand(page):
     typed = pages.BLOCK.sub("", page.read_text(encoding="utf-8"))
-    assert not re.findall(r"\d ± \d|measured \| +\d+\.\d", typed)
+    assert not re.findall(r"\d ± \d|\d\.\d \[\d|measured \| +\d+\.\d", typed)
     if page.name in ("README.md", "results.md"):
         assert not re.findall(r"(?<!Python )\b\d+\.\d+", typed)
 
@@ -81,7 +81,7 @@ def test_no_measured_rate_is_typed_by_hand(page):
 def test_make_figures_repairs_a_stale_page(tmp_path, monkeypatch):
     fresh = pages.render("Text.\n<!-- recorded: headline -->\n<!-- end -->\nMore.\n")
     rate = recorded("viper", KERNELS).query("method == 'kvasl' and metric == 'rank1'")["mean"].item()
-    assert f"| {rate:.1f} ± " in fresh and fresh.endswith("More.\n")
+    assert f"| {rate:.1f} [" in fresh and fresh.endswith("More.\n")
     (page := tmp_path / "README.md").write_text(fresh.replace(f"{rate:.1f}", "99.9"), encoding="utf-8")
     monkeypatch.setattr(pages, "pages", lambda: [page])
     monkeypatch.setattr(figures, "record", lambda job, out: out)
@@ -93,19 +93,26 @@ def test_make_figures_repairs_a_stale_page(tmp_path, monkeypatch):
     ("published_as", "data", "verdict"),
     [
         ("PHDL beats all", "WARD", "fails"),
-        ("KVASL beats KISSME, SVMML", "VIPeR|CAVIAR|PRID", "fails"),
-        ("The projection W helps", "WARD", "holds"),
-        ("WHOS with STFV3D", "WARD", "holds"),
-        ("Training converges", "WARD", "fails"),
-        ("A projection for each camera", "VIPeR|CAVIAR|PRID", "fails"),
-        ("A kernel beats", "VIPeR", "holds"),
-        ("A kernel beats", "CAVIAR|PRID", "not settled"),
+        ("The projection W|W reduces|The energy|A dictionary|The chosen beta", "WARD", "holds"),
+        ("WHOS with STFV3D", "WARD", "not settled"),
+        ("A projection for each camera", "VIPeR|CAVIAR|PRID", "not settled"),
+        ("KVASL beats KISSME, SVMML", "VIPeR|CAVIAR4REID, cameras|PRID", "not settled"),
+        ("KVASL beats KISSME, SVMML", "i-LIDS|CAVIAR4REID, drawn", "fails"),
+        ("Does the RBF", "VIPeR", "holds"),
+        ("Does the RBF", "i-LIDS|CAVIAR4REID, drawn|PRID", "fails"),
     ],
 )
 def test_the_findings_in_the_readme_are_the_verdicts(published_as, data, verdict, board):
-    board = board[board["form"] == "repaired"]
-    rows = board[board["published"].str.startswith(published_as) & board["data"].str.match(data)]
+    board = board[board["form"] == "strongest reading"]
+    rows = board[board["published"].str.match(published_as) & board["data"].str.match(data)]
     assert set(rows["verdict"]) == {verdict}, "reword the README's findings, and this table"
+
+
+def test_the_readme_has_the_ranks_and_the_readings_right(board):
+    rows = board[board["form"] == "strongest reading"].set_index(["item", "data"]).sort_index()
+    first, *later = rows.loc[("Fig. 2(a)", "VIPeR"), "by_rank"].split(" / ")
+    assert first.startswith("-") and all(re.fullmatch(r"\+.*\*", lead) for lead in later)
+    assert (rows.loc[("Fig. 4", "WARD"), ["readings", "fails"]] == 64).all()
 
 
 @pytest.mark.parametrize(
@@ -118,7 +125,10 @@ def test_the_findings_in_the_readme_are_the_verdicts(published_as, data, verdict
 def test_a_recorded_split_is_recomputed_from_the_pictures(real, dataset, notebook, names):
     experiment, record = Experiment(real(dataset)), provenance(FIGURES / dataset / notebook)
     assert experiment.settings()["data_digest"] == record["data_digest"]
-    split, scores = 3, recorded(dataset, notebook, "scores").set_index(["method", "split"])
+    split, scores = 3, recorded(dataset, notebook, "scores")
+    scores = (scores.query("cameras == '1 to 2'") if dataset == "ward" else scores).set_index(
+        ["method", "split"]
+    )
     for name in names:
         model = published.phdl_form(name, dataset) if dataset == "ward" else published.kvasl_form(name)
         assert model.get_params() == record["methods"][name]

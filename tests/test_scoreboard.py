@@ -13,9 +13,9 @@ from reidlib.errors import ReidError
 from reidlib.files import shipped
 from reidlib.scoreboard import BENCHMARK, ITEMS, KERNELS, NOT_TESTED, find_runs, readable, scoreboard
 from reidlib.workflow import figures
-from reidlib.workflow.tables import write_csv
+from reidlib.workflow.tables import read_csv, write_csv
 
-NOISE = np.tile([-1.0, 1.0], 5)  # its interval is 0.75 either way
+NOISE = np.tile([-0.15, 0.15], 5)  # its interval is 0.38 either way, and 0.78 among 45 comparisons
 
 
 @pytest.fixture(autouse=True)
@@ -63,7 +63,7 @@ def test_every_table_and_result_figure_has_a_row_and_none_is_tested_without_runs
     assert set(board["verdict"]) == {NOT_TESTED} and len(readable(board)) == len(ITEMS)
     places = board["item"].str.replace(r"\(.*", "", regex=True).groupby(board["paper"]).agg(set)
     assert places["PHDL"] >= {"Table 1", "Table 2", "Table 3", "Fig. 4", "Fig. 5", "Fig. 6"}
-    assert places["KVASL"] == {"Table 1", "Fig. 1", "Fig. 2"}
+    assert places["KVASL"] == {"Table 1", "Fig. 2", "Our question"}
 
 
 @pytest.mark.parametrize(
@@ -80,18 +80,18 @@ def test_a_run_fills_in_its_own_rows_whatever_its_folder(tmp_path, dataset, labe
     board = judged(tmp_path / "results")
     assert set(board["data"]) == {label} and board["papers_data"].all() and len(board) == 2 * count
     assert tables(board) == {(paper, item, "holds") for item in items}
-    assert list(board.loc[board["verdict"] != "holds", "item"]) == ["Fig. 1"] * 2 * (dataset == "ethz")
+    assert list(board.loc[board["verdict"] != "holds", "item"]) == ["Our question"] * 2 * (dataset == "ethz")
 
 
 def test_make_figures_fills_in_ilids(recorded, monkeypatch):
-    scores = pd.read_csv(shipped("figures") / "viper" / KERNELS / "scores.csv")
+    scores = read_csv(shipped("figures") / "viper" / KERNELS / "scores.csv")
     monkeypatch.setattr(
         figures, "run_notebook", lambda _, given, out: fabricate(out, given["dataset"], scores)
     )
-    for job in figures.select(["ilids"]):
+    for job in figures.select(["ilids", KERNELS]):
         figures.record(job, recorded)
     board = judged()
-    assert set(board["data"]) == {"i-LIDS"} and set(board["item"]) == {"Fig. 1", "Fig. 2(b, c, d)"}
+    assert set(board["data"]) == {"i-LIDS"} and set(board["item"]) == {"Our question", "Fig. 2(b, c, d)"}
 
 
 def test_make_figures_has_a_job_for_every_row():
@@ -104,7 +104,16 @@ def test_ward_reproduces_no_table_even_with_its_numbers_and_in_its_folder(record
     fabricate(recorded / "ilids-vid" / BENCHMARK, "ward", as_reported("ilids-vid"))
     board = judged()
     assert len(board) and not tables(board) and not board["papers_data"].any()
-    assert set(readable(board)["data"]) == {"WARD (not the paper's data)"}
+    shown = readable(scoreboard(find_runs()))
+    assert set(shown.loc[shown["repaired"] != NOT_TESTED, "data"]) == {"WARD (not the paper's data)"}
+
+
+def test_ward_counts_only_with_all_its_pairs_of_cameras(recorded):
+    fabricate(recorded / "a", "ward", as_reported("ilids-vid"))
+    record = json.loads((path := recorded / "a/provenance.json").read_bytes())
+    del record["camera_pairs"]
+    path.write_text(json.dumps(record))
+    assert "all_pairs=true" in find_runs()[0].objection
 
 
 @pytest.mark.parametrize(

@@ -41,11 +41,15 @@ def test_a_model_gives_the_same_answers_and_can_be_saved_again(name, tmp_path):
     assert_same_answers(name, tmp_path / "again.model")
 
 
-def test_a_result_folder_gives_the_same_summary_and_verdict():
+def test_a_result_folder_gives_the_same_means_and_verdict():
     scores, results = (read_csv(RELEASE / "run" / f"{name}.csv") for name in ("scores", "results"))
     summary = summarise(scores)
     assert summary[["method", "metric"]].equals(results[["method", "metric"]])
-    np.testing.assert_allclose(summary[["mean", "low", "high"]], results[["mean", "low", "high"]], atol=1e-4)
+    np.testing.assert_allclose(summary["mean"], results["mean"], atol=1e-4)
+    assert (
+        summary["low"] <= results["low"].clip(0) + 1e-4
+    ).all()  # without per-query scores, it must be wide
+    assert (summary["high"] >= results["high"].clip(upper=100) - 1e-4).all()
     assert claims.benchmark(scores)["verdict"].tolist() == ["not settled"]
     (run,) = (run for run in find_runs([RELEASE]) if run.folder == RELEASE / "run")
     assert (run.notebook, run.objection) == ("03_phdl_benchmark", "it is synthetic")

@@ -17,9 +17,9 @@ def load(name: str | Path, *, strict: bool = True) -> Dataset:
     has a benchmark's name. Unless `strict`, entries that cannot be used are listed in `faults`, not raised.
     """
     if name == "synthetic":
-        from reidlib.data.simulator import simulate
+        from reidlib.data.simulator import LESSONS, simulate
 
-        return simulate()
+        return simulate(**LESSONS)
     if isinstance(name, str) and name in BENCHMARKS:
         return load_benchmark(name)
     if not os.path.exists(path := os.path.expanduser(name)):  # noqa: PTH110, PTH111 (pathlib raises on odd text)

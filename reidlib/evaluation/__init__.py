@@ -1,6 +1,7 @@
 """Protocols, ranking metrics and tables of results."""
 
 from reidlib.evaluation.protocol import Experiment, Trial
+from reidlib.evaluation.queries import per_query
 from reidlib.evaluation.ranking import Ranking, score_ranking
 from reidlib.evaluation.results import curves, display_table, evaluate, paired, summarise
 from reidlib.evaluation.tuning import Tuned
@@ -14,6 +15,7 @@ __all__ = [
     "display_table",
     "evaluate",
     "paired",
+    "per_query",
     "score_ranking",
     "summarise",
 ]

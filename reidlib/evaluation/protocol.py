@@ -4,6 +4,7 @@ import hashlib
 import zlib
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -75,7 +76,7 @@ class Experiment:
             self.descriptors = self.video_descriptors = [Given(rows.features.shape[1])]
         if seed < 0:
             raise ReidError(f"the seed must be at least 0, not {seed}")
-        self.seed = seed
+        self.seed, self._asked = seed, (features, splits)
         usable = screen(self.dataset, self.cameras)
         self.splits, self.splits_source = _splits(usable, splits, seed, self.cameras)
         self.distractors = distractors(usable, self.cameras)
@@ -91,6 +92,19 @@ class Experiment:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_described": {}}
+
+    def with_features(self, features: str | Sequence[Descriptor]) -> "Experiment":
+        """The same splits and probes, with other descriptors."""
+        return Experiment(self.dataset, features, cameras=self.cameras, splits=self._asked[1], seed=self.seed)
+
+    def every_pair(self) -> list["Experiment"]:
+        """The same experiment on each ordered pair of the data set's cameras. Drawn views have only one."""
+        if self.cameras == DRAWN:
+            return [self]
+        features, splits = self._asked
+        again = partial(Experiment, self.dataset, features, splits=splits, seed=self.seed)
+        pairs = permutations(sorted({tracklet.camera for tracklet in self.dataset.tracklets} - {ANY}), 2)
+        return [self if pair == self.cameras else again(cameras=pair) for pair in pairs]
 
     def _open(self, usable: Dataset, names: set[str]) -> list[Footage]:
         tracklets = [tracklet for tracklet in usable.tracklets if tracklet.name in names]

@@ -20,10 +20,14 @@ class Ranking:
 
     `ap` is each probe's average precision (the mean of the precision at each true match). It is NaN for a
     probe with no true match in the gallery; those are left out of both scores, and counted in `unmatched`.
+    `ranks` is the best place that each probe's first true match can take, and `ties` counts the wrong items
+    at the very same distance.
     """
 
     cmc: np.ndarray
     ap: np.ndarray
+    ranks: np.ndarray
+    ties: np.ndarray
 
     @property
     def map(self) -> float:
@@ -57,13 +61,15 @@ def score_ranking(
     by_person = np.argsort(people[1])
     starts, stops = (np.searchsorted(people[1][by_person], people[0], side) for side in ("left", "right"))
     hits, ap = np.zeros(max_rank), np.full(len(distances), np.nan)
+    ranks, ties = np.zeros((2, len(distances)), int)
     for i, row in enumerate(distances):
         if np.isnan(row.min()):
             raise ReidError(f"the distances of probe {i} hold NaN; check the features and the fitted model")
-        ap[i] = _score_probe(row, by_person[starts[i] : stops[i]], cameras[0][i], cameras[1], hits)
+        own = by_person[starts[i] : stops[i]]
+        ap[i], ranks[i], ties[i] = _score_probe(row, own, cameras[0][i], cameras[1], hits)
     if np.isnan(ap).all():
         raise ReidError("no probe has a true match in another camera; check the person and camera ids")
-    return Ranking(hits / np.isfinite(ap).sum(), ap)
+    return Ranking(hits / np.isfinite(ap).sum(), ap, ranks, ties)
 
 
 def _shared_codes(
@@ -84,10 +90,10 @@ def _shared_codes(
 @compiled()
 def _score_probe(
     row: np.ndarray, own: np.ndarray, camera: int, cameras: np.ndarray, hits: np.ndarray
-) -> float:
-    """Add one probe's CMC to `hits`, and return its average precision. `own` indexes its person's items."""
+) -> tuple[float, int, int]:
+    """Add one probe's CMC to `hits`, and return its AP, rank and ties. `own` indexes its person's items."""
     true, ignored = np.sort(row[own[cameras[own] != camera]]), row[own[cameras[own] == camera]]
-    found, total = 0, 0.0
+    found, total, rank, ties = 0, 0.0, 0, 0
     while found < len(true):  # one pass for each group of equal distances that holds a true match
         d = true[found]
         before, size = _count(row, d)
@@ -98,12 +104,12 @@ def _score_probe(
         for j in range(size):
             total += right / size * (found + 1 + j * others) / (before + j + 1)
         if found == 0:
-            missed = 1.0
+            missed, rank, ties = 1.0, before + 1, size - right
             for j in range(len(hits) - before):
                 missed *= max(size - right - j, 0) / max(size - j, 1)
                 hits[before + j] += 1 - missed
         found += right
-    return total / found if found else np.nan
+    return total / found if found else np.nan, rank, ties
 
 
 @compiled()

@@ -17,7 +17,7 @@ def record_evaluation(experiment: Experiment, name: str, method: Matcher) -> dic
     on_cycles = method.video_rows == "cycles" and not (dataset.stills or dataset.ready_made)
     return {
         **summary["mean"].to_dict(),
-        "ci95": intervals if len(scores) > 1 else None,
+        "ci95": intervals if summary["low"].notna().all() else None,
         "per_split": scores[["split", *HEADLINE]].to_dict("records"),
         "bounded": bool(scores["bounded"].all()),
         "method": name,

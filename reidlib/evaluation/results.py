@@ -1,8 +1,7 @@
 """Score methods on an experiment, and summarise the scores.
 
 A table of scores has a row for each method and split, and holds percentages in `rank1` to `rank50` and `map`.
-Intervals are 95% Student intervals over splits. Splits share people, so an interval says how well the mean is
-known for these people, and understates the spread on new ones.
+Its `queries` column holds the per-query scores, from which `intervals` derives the uncertainty.
 """
 
 import time
@@ -13,14 +12,15 @@ from typing import Any
 import joblib
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 from sklearn.base import clone
 
 from reidlib.errors import ReidError, choose
+from reidlib.evaluation.intervals import Estimate, lead
 from reidlib.evaluation.protocol import Experiment, Trial
+from reidlib.evaluation.queries import QUERIES, pack
 from reidlib.evaluation.ranking import score_ranking
 from reidlib.evaluation.tuning import Tuned, shares_work
-from reidlib.methods import Matcher
+from reidlib.methods import Matcher, Samples
 from reidlib.methods.sharing import sharing
 from reidlib.parallel import parallel_map, progress
 
@@ -28,23 +28,36 @@ RANKS = [f"rank{k}" for k in range(1, 51)]
 HEADLINE = ["rank1", "rank5", "rank10", "rank20", "map"]
 
 
+def score_distances(
+    distances: np.ndarray, probe: Samples, gallery: Samples, *cameras: Sequence[Any]
+) -> dict[str, Any]:
+    """One row of a table of scores. `cameras` are both sides', for the camera rule."""
+    ranking = score_ranking(distances, probe.item_people, gallery.item_people, *cameras)
+    scores = dict(zip(RANKS, 100 * ranking.cmc, strict=True))
+    return scores | {"map": 100 * ranking.map, QUERIES: pack(ranking, probe.item_people)}
+
+
 def score_trial(method: Matcher | Tuned, trial: Trial) -> dict[str, Any]:
     """Fit a fresh copy of the method on the training people, and score it on the test people."""
     start = time.thread_time()
     model = clone(method).fit(*trial.train)
-    probe, gallery = trial.test
-    ranking = score_ranking(model.distances(probe, gallery), probe.item_people, gallery.item_people)
-    scores = dict(zip(RANKS, 100 * ranking.cmc, strict=True)) | {"map": 100 * ranking.map}
+    scores = score_distances(model.distances(*trial.test), *trial.test)
     if isinstance(model, Tuned):
         scores["chosen"] = " ".join(f"{name}={value}" for name, value in model.chosen_.items()) or "as given"
     return scores | {"bounded": getattr(model, "bounded_", True), "seconds": time.thread_time() - start}
 
 
-def evaluate(experiment: Experiment, methods: Mapping[str, Matcher | Tuned]) -> pd.DataFrame:
+def evaluate(
+    experiment: Experiment | Sequence[Experiment], methods: Mapping[str, Matcher | Tuned]
+) -> pd.DataFrame:
     """Score each named method on every split. `bounded` is False where a fit's objective had no minimum.
 
     Neighbours of one class share the work that they have in common, which only the first's `seconds` count.
+    Several experiments, as `Experiment.every_pair` gives them, are told apart by a `cameras` column.
     """
+    if not isinstance(experiment, Experiment):
+        tables = [evaluate(each, methods).assign(cameras=" to ".join(each.cameras)) for each in experiment]
+        return pd.concat(tables, ignore_index=True)
     if not methods:
         raise ReidError("there is no method to evaluate; name at least one")
     n, cores, rows = len(experiment.splits), joblib.cpu_count(), []
@@ -75,12 +88,15 @@ def _score_family(trials: dict[str, Trial], family: list[Matcher | Tuned]) -> li
 def summarise(
     scores: pd.DataFrame, metrics: Sequence[str] = HEADLINE, by: Sequence[str] = ("method",)
 ) -> pd.DataFrame:
-    """A row for each group and metric: the `mean` over splits, and its interval from `low` to `high`."""
-    long = scores.melt(list(by), list(metrics), var_name="metric")
-    table = long.groupby([*by, "metric"], sort=False)["value"].agg(["mean", "sem", "count"])
-    half = stdtrit(table["count"] - 1, 0.975) * table["sem"]
-    mean = table["mean"]
-    return pd.DataFrame({"mean": mean, "low": mean - half, "high": mean + half}).reset_index()
+    """A row for each group and metric: the `mean`, and its 95% interval from `low` to `high`."""
+    groups = [(keys, Estimate.of(rows, metrics)) for keys, rows in scores.groupby(list(by), sort=False)]
+    return _tabulate(groups, metrics, by)
+
+
+def _tabulate(groups: list[tuple[Any, Estimate]], metrics: Sequence[str], by: Sequence[str]) -> pd.DataFrame:
+    values = [(keys, np.array([estimate.mean, *estimate.interval()])) for keys, estimate in groups]
+    rows = [(*keys, metric, *ends[:, i]) for i, metric in enumerate(metrics) for keys, ends in values]
+    return pd.DataFrame(rows, columns=[*by, "metric", "mean", "low", "high"])
 
 
 def curves(scores: pd.DataFrame) -> pd.DataFrame:
@@ -90,19 +106,18 @@ def curves(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def paired(scores: pd.DataFrame, method: str, metric: str = "rank1") -> pd.DataFrame:
-    """How far `method` is ahead of each other one. Differences are taken within a split, then summarised."""
-    choose("method", method, dict.fromkeys(scores["method"]))
-    wide = scores.pivot(index="split", columns="method", values=metric)[scores["method"].unique()]
-    lead = wide.drop(columns=method).rsub(wide[method], axis=0).melt(var_name="over", value_name=metric)
-    return summarise(lead.assign(method=method), [metric], ["method", "over"])
+    """How far `method` is ahead of each other one, with a 95% interval. It is paired by identity."""
+    groups = dict(iter(scores.groupby("method", sort=False)))
+    ours = choose("method", method, groups)
+    leads = [((method, name), lead(ours, rows, [metric])) for name, rows in groups.items() if name != method]
+    return _tabulate(leads, [metric], ["method", "over"])
 
 
 def display_table(summary: pd.DataFrame) -> pd.DataFrame:
-    """A summary for reading: metrics as columns, and each cell as "mean ± half the interval"."""
-    half = summary["high"] - summary["mean"]
+    """A summary for reading: metrics as columns, and each cell as "mean [low, high]"."""
     text = [
-        f"{m:.1f}" + ("" if np.isnan(h) else f" ± {h:.1f}")
-        for m, h in zip(summary["mean"], half, strict=True)
+        f"{mean:.1f}" + ("" if np.isnan(low) else f" [{low:.1f}, {high:.1f}]")
+        for mean, low, high in summary[["mean", "low", "high"]].to_numpy(float)
     ]
     keys = [column for column in summary if column not in ("metric", "mean", "low", "high")]
     cells = summary.assign(text=text).pivot_table("text", keys, "metric", aggfunc="first", sort=False)

@@ -8,15 +8,17 @@ import numpy as np
 from reidlib.jit import compiled
 
 
-def admm(D: np.ndarray, XAt: np.ndarray, AAt: np.ndarray, *, entries: int | None = None) -> np.ndarray:
-    """ADMM with the schedule that Gu et al. (NIPS 2014) released, which PHDL cites.
+def admm(
+    D: np.ndarray, XAt: np.ndarray, AAt: np.ndarray, *, entries: int | None = None
+) -> tuple[np.ndarray, int]:
+    """ADMM with the schedule that Gu et al. (NIPS 2014) released, which PHDL cites. Returns D and the passes.
 
     It stops a little short of the optimum, and returns D rather than the feasible S. Its stopping test is a
     mean over the entries of D, so a caller in reduced coordinates passes the full count as `entries`.
     """
     values, V = np.linalg.eigh(AAt)
     S, T, rho = D, np.zeros_like(D), 1.0
-    for _ in range(99):
+    for passes in range(1, 100):  # noqa: B007
         previous = D
         D = ((XAt + rho * (S - T)) @ V / (values + rho)) @ V.T
         T += D
@@ -25,7 +27,7 @@ def admm(D: np.ndarray, XAt: np.ndarray, AAt: np.ndarray, *, entries: int | None
         rho *= 1.2
         if np.linalg.norm(D - previous) ** 2 <= 1e-8 * (entries or D.size):
             break
-    return D
+    return D, passes
 
 
 def coordinate_descent(

@@ -55,6 +55,11 @@ class KLFDA(KernelMatcher):
         values, vectors = eigh(between, within, subset_by_index=(max(0, n - self.n_components), n - 1))
         self.eigenvalues_, self.directions_ = values[::-1], vectors[:, ::-1].copy()
 
+    def embed(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
+        """Both sides in the learned space."""
+        probe, gallery = self.scale(probe, gallery)
+        return self._embed(probe), self._embed(gallery)
+
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         return mean_distances(self._embed(probe), self._embed(gallery))
 

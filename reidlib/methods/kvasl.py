@@ -10,14 +10,17 @@ from reidlib.errors import choose
 from reidlib.methods.base import Grid, require
 from reidlib.methods.folds import person_folds
 from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kernel
-from reidlib.methods.kvasl_solver import Problem
-from reidlib.methods.linalg import mean_distances, normalise_rows
+from reidlib.methods.kvasl_solver import CENTRINGS, LinearProblem, Problem
+from reidlib.methods.linalg import any_span, mean_distances, normalise_rows
 from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 MUS = (0.003, 0.001, 0.01, 0.0003, 0.03)  # the closed form's candidates, in order of preference
+ON_L = "descent-L"
+BLIND = {"shared": True, "centring": "pooled", "scaling": "pooled"}  # it never learns which camera is which
 FOLDS = 3
+NO_ADDITIONS: dict[str, Any] = {"unit_length": False, "residual": 0.0}
 FEWEST_TO_VALIDATE = 8  # with fewer people, luck would choose; the first candidate stands
 
 
@@ -26,7 +29,9 @@ class KVASL(KernelMatcher):
 
     kernel, width: "linear", "rbf", "chi2" or "rbf-chi2". By default each view's training rows give its width.
     solver: "closed" fixes the scale and solves an eigenproblem. "descent" is Eq. 3, stopped early.
+        "descent-L" is the linear model, descended on L_A and L_B themselves from the identity.
     shared: True gives both views one projection, which is the paper's baseline.
+    centring: of the kernel, on each "view"'s mean, on their "pooled" mean, or "none".
     mu: the penalty on the projections. By default "closed" chooses it on held-out people; "descent" takes 0.
     lam: the weight of mismatched pairs in the descent. In the closed form it would only rescale `mu`.
     max_steps: the descent stops at or before this, wherever held-out people are matched best.
@@ -36,13 +41,16 @@ class KVASL(KernelMatcher):
         not explain. Not in the paper, and used only if the two sides share a descriptor (see `residual.py`).
 
     A fit leaves its choices in `mu_` and `steps_`. `KVASL.preset("published")` is the paper's descent and
-    distance; "repaired" is the closed form with that distance.
+    distance, and "published-linear" its linear model. "repaired" is the closed form with that distance.
+    "blind" is the published descent with one projection and one mean for both cameras.
     """
 
     heterogeneous = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "published": {"solver": "descent", "unit_length": False, "residual": 0.0},
-        "repaired": {"unit_length": False, "residual": 0.0},
+        "published": NO_ADDITIONS | {"solver": "descent"},
+        "published-linear": NO_ADDITIONS | {"kernel": "linear", "solver": ON_L, "lam": 0.1},
+        "blind": NO_ADDITIONS | {"solver": "descent"} | BLIND,
+        "repaired": NO_ADDITIONS,
     }
     grid: ClassVar[Grid] = {"kernel": ("rbf", "linear", "rbf-chi2"), "solver": ("closed", "descent")}
 
@@ -52,6 +60,7 @@ class KVASL(KernelMatcher):
         *,
         solver: str = "closed",
         shared: bool = False,
+        centring: str = "view",
         width: float | None = None,
         mu: float | None = None,
         lam: float = 0.001,
@@ -64,6 +73,7 @@ class KVASL(KernelMatcher):
         self.kernel = kernel
         self.solver = solver
         self.shared = shared
+        self.centring = centring
         self.width = width
         self.mu = mu
         self.lam = lam
@@ -89,12 +99,14 @@ class KVASL(KernelMatcher):
         kernels, widths = zip(*(training_kernel(self.kernel, X, self.width) for X in groups), strict=True)
         self.widths_ = np.array([widths[0], widths[-1]])
         kernel = block_diag(*kernels)
-        problem = Problem(kernel, probe.row_people, gallery.row_people, self.shared)
+        span = any_span(np.vstack([probe.features, gallery.features])) if self.solver == ON_L else None
+        rows = np.empty((len(kernel), 0)) if span is None else span.coordinates
+        problem = self._problem(rows, kernel, probe, gallery)
 
         def best(candidates: Sequence[Any], path: Callable[[Problem], Iterable[np.ndarray]]) -> Any:
             if len(candidates) == 1 or len(people) < FEWEST_TO_VALIDATE:
                 return candidates[0]
-            return candidates[_first_as_good(self._validate(kernel, probe, gallery, path))]
+            return candidates[_first_as_good(self._validate(rows, kernel, probe, gallery, path))]
 
         if self.solver == "closed":
             self.mu_ = best(MUS if self.mu is None else [self.mu], lambda fold: fold.solve(MUS))
@@ -104,15 +116,27 @@ class KVASL(KernelMatcher):
             counts = problem.checkpoints(self.lam, mu, self.max_steps) if self.steps is None else [self.steps]
             self.steps_ = best(counts, lambda fold: fold.descend(self.lam, mu, counts))
             Q = next(problem.descend(self.lam, mu, [self.steps_]))
-        self.Q_, self.offsets_ = problem.uncentre(Q)
+        self.Q_, self.offsets_, kept = problem.embedding(Q)
+        if span is not None:
+            self.Q_, self.offsets_, self.kept_ = span.lift(self.Q_), span.lift(self.offsets_.T).T, kept
         self.explained_ = explained_axes(probe, gallery) if self.residual else np.empty((0, 0))
 
+    def _problem(self, rows: np.ndarray, kernel: np.ndarray, probe: Samples, gallery: Samples) -> Problem:
+        labels = probe.row_people, gallery.row_people, self.shared, self.centring
+        return LinearProblem(rows, kernel, *labels) if self.solver == ON_L else Problem(kernel, *labels)
+
     def _check(self, probe: Samples, gallery: Samples) -> None:
-        choose("solver", self.solver, dict.fromkeys(("closed", "descent")))
+        choose("solver", self.solver, dict.fromkeys(("closed", "descent", ON_L)))
+        choose("centring", self.centring, CENTRINGS)
+        require(self.shared or self.centring != "pooled", "centring='pooled' needs shared=True; set that too")
+        require(
+            self.solver != ON_L or (self.kernel == "linear" and probe.blocks == gallery.blocks),
+            f"solver='{ON_L}' starts from the identity; give it kernel='linear' and one descriptor",
+        )
         require(0 <= self.lam < 1, f"lam must be at least 0 and below 1, not {self.lam}")
         for name in ("mu", "max_steps", "steps", "residual"):
             require((value := getattr(self, name) or 0) >= 0, f"{name} must be at least 0, not {value}")
-        require(self.steps is None or self.solver == "descent", "steps needs solver='descent'; set that too")
+        require(self.steps is None or self.solver != "closed", "steps needs solver='descent'; set that too")
         require(
             not self.shared or probe.blocks == gallery.blocks,
             "shared=True needs the same descriptor on both sides; use one, or leave shared out",
@@ -120,6 +144,7 @@ class KVASL(KernelMatcher):
 
     def _validate(
         self,
+        rows: np.ndarray,
         kernel: np.ndarray,
         probe: Samples,
         gallery: Samples,
@@ -129,11 +154,14 @@ class KVASL(KernelMatcher):
         scores: list[list[np.ndarray]] = []
         for (A, B), held in person_folds(probe, gallery, FOLDS):
             out = np.isin(np.r_[probe.row_people, gallery.row_people], held[0].item_people)
-            fold = Problem(kernel[np.ix_(~out, ~out)], A.row_people, B.row_people, self.shared)
-            columns = np.split(kernel[np.ix_(out, ~out)], [len(held[0].items)])
+            fold = self._problem(rows[~out], kernel[np.ix_(~out, ~out)], A, B)
+            columns, own = (np.split(M, [len(held[0].items)]) for M in (kernel[np.ix_(out, ~out)], rows[out]))
             scores.append([])
-            for Q, offsets in map(fold.uncentre, path(fold)):
-                sides = [self._place(s, k @ Q.T - o) for s, k, o in zip(held, columns, offsets, strict=True)]
+            for Q, offsets, kept in map(fold.embedding, path(fold)):
+                points = (
+                    columns[v] @ Q.T - offsets[v] + (kept[v] * own[v] if rows.size else 0) for v in (0, 1)
+                )
+                sides = map(self._place, held, points)
                 scores[-1].append(_reciprocal_ranks(*sides))
         return np.hstack(scores)
 
@@ -150,7 +178,8 @@ class KVASL(KernelMatcher):
 
         def embed(view: int, side: Samples) -> Samples:
             k = kernel_matrix(self.kernel, side.features, self._anchors(view), self.widths_[view])
-            return self._place(side, k @ Qs[view].T - self.offsets_[view])
+            own = self.kept_[view] * side.features if self.solver == ON_L else 0
+            return self._place(side, k @ Qs[view].T - self.offsets_[view] + own)
 
         return embed(0, probe), embed(1, gallery)
 

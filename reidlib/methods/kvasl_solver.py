@@ -5,25 +5,42 @@ With the kernel [[K_A, 0], [0, K_B]], each view has its own projection. With the
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigvalsh
+from scipy.linalg import block_diag, eigvalsh
 
 from reidlib.methods.base import require
-from reidlib.methods.linalg import positive_eigh
+from reidlib.methods.linalg import Span, positive_eigh
 
 FLAT = "the kernel cannot tell the training samples apart; check the features, or leave width out"
+CENTRINGS = {"view": [[1, 0], [0, 1]], "pooled": [[0.5, 0.5], [0.5, 0.5]], "none": [[0, 0], [0, 0]]}
+
+
+class Embedding(NamedTuple):
+    """In view v, a row x with kernel values k goes to k Q^T - offsets[v] + kept[v] x."""
+
+    Q: np.ndarray
+    offsets: np.ndarray
+    kept: np.ndarray
 
 
 class Problem:
     """kernel: among all training rows. people_A, people_B: the person of each row.
 
-    Every person counts equally, however many rows they have. `K` is the kernel once each view is centred on
-    its own mean, and scaled to a mean square of 1, so that one `mu` suits every kernel.
+    Every person counts equally, however many rows they have. `K` is the kernel once it is centred as
+    `centring` says, and scaled to a mean square of 1, so that one `mu` suits every kernel.
     """
 
-    def __init__(self, kernel: np.ndarray, people_A: np.ndarray, people_B: np.ndarray, shared: bool) -> None:
+    def __init__(
+        self,
+        kernel: np.ndarray,
+        people_A: np.ndarray,
+        people_B: np.ndarray,
+        shared: bool,
+        centring: str = "view",
+    ) -> None:
         people = np.unique(people_A)
         self.n_people = len(people)
         self.views = slice(0, len(people_A)), slice(len(people_A), len(kernel))
@@ -31,7 +48,9 @@ class Problem:
         members = (people[:, None] == ids for ids in (people_A, people_B))
         self.averagers = [rows / rows.sum(axis=1, keepdims=True) for rows in members]
         self.weights = np.concatenate([P.mean(axis=0) for P in self.averagers])
-        self.means = [self.weights[view] @ kernel[view] for view in self.views]
+        each = block_diag(*(self.weights[view] for view in self.views))
+        self.origins = np.array(CENTRINGS[centring]) @ each  # the mix of rows that is each view's origin
+        self.means = self.origins @ kernel
         self.K = self.centre(self.centre(kernel).T)
         self.scales = np.ones(len(kernel))
         for part in self.parts:
@@ -39,42 +58,42 @@ class Problem:
             require(variance > 1e-12 * kernel[part, part].max(), FLAT)
             self.scales[part] = 1 / variance
         self.K *= self.scales
+        # The embedded training rows are `inputs @ Q.T`, and the size of the projections is tr(Q size Q^T).
+        self.inputs, self.size = self.K, self.K
+        self.columns: tuple[slice, ...] = self.parts
+        self.start = np.hstack(self.averagers)  # a sample's likeness to each person: I, with one image each
 
     def centre(self, rows: np.ndarray) -> np.ndarray:
-        """Subtract each view's mean from its rows."""
-        return np.vstack([rows[view] - self.weights[view] @ rows[view] for view in self.views])
+        """Subtract each view's origin from its rows."""
+        return np.vstack(
+            [rows[view] - mean for view, mean in zip(self.views, self.origins @ rows, strict=True)]
+        )
 
-    def uncentre(self, Q: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Q for the kernel as it was given, and the offset to subtract from each view's embeddings."""
+    def embedding(self, Q: np.ndarray) -> Embedding:
+        """A solution, for the kernel as it was given."""
         Q = Q * self.scales
-        for view in self.views:
-            Q[:, view] -= np.outer(Q[:, view].sum(axis=1), self.weights[view])
-        return Q, np.array([Q @ mean for mean in self.means])
+        Q -= np.column_stack([Q[:, view].sum(axis=1) for view in self.views]) @ self.origins
+        return Embedding(Q, self.means @ Q.T, np.zeros(2))
 
     def hessian(self, lam: float, mu: float) -> np.ndarray:
         """The H for which Eq. 1 is tr(Q H Q^T), and Eq. 2 is 2 Q H."""
         N = self.n_people
         pairs = np.eye(N) / N - lam * (1 - np.eye(N)) / (N * (N - 1))
-        A, B = (P @ self.K[view] for P, view in zip(self.averagers, self.views, strict=True))
+        A, B = (P @ self.inputs[view] for P, view in zip(self.averagers, self.views, strict=True))
         cross = A.T @ pairs @ B
-        return (1 - lam) * (self.K * self.weights) @ self.K + mu * self.K - cross - cross.T
+        return (1 - lam) * (self.inputs.T * self.weights) @ self.inputs + mu * self.size - cross - cross.T
 
     def step(self, lam: float, mu: float) -> np.ndarray:
         """The M for which Eq. 3, on Q_A and then on Q_B, is Q M. Each rate is 1 / (largest curvature)."""
-        H, M = self.hessian(lam, mu), np.eye(len(self.K))
-        for part in self.parts:
+        H, M = self.hessian(lam, mu), np.eye(len(self.size))
+        for part in self.columns:
             M[:, part] -= M @ H[:, part] / (abs(eigvalsh(H[part, part])).max() or 1)
         return M
 
     def descend(self, lam: float, mu: float, counts: Iterable[int]) -> Iterator[np.ndarray]:
-        """Q after each of the rising step counts, by repeated squaring, at length 1 so that it stays finite.
-
-        The start describes a sample by its likeness to each person: Q_A = Q_B = I, with one image each.
-        """
+        """Q after each of the rising step counts, by repeated squaring, at length 1 to stay finite."""
         counts, power = [int(count) for count in counts], self.step(lam, mu)
-        partial = dict.fromkeys(
-            counts, np.hstack(self.averagers)
-        )  # each takes the powers in its binary digits
+        partial = dict.fromkeys(counts, self.start)  # each takes the powers in its binary digits
         bit = 0
         for count in counts:
             while count >> bit:
@@ -97,7 +116,7 @@ class Problem:
 
     def dimensions(self, Q: np.ndarray) -> float:
         """How many dimensions the embedded training rows fill: (sum of variances)^2 / sum of squares."""
-        embedded = _unit(Q @ self.K)
+        embedded = _unit(Q @ self.inputs.T)
         return 1 / float(np.sum((embedded @ embedded.T) ** 2) or np.inf)
 
     def solve(self, mus: Iterable[float]) -> Iterator[np.ndarray]:
@@ -124,6 +143,36 @@ class Problem:
         root = np.sqrt(self.weights[part])[:, None]
         energies, vectors = positive_eigh(root * self.K[part, part] * root.T)
         return root * vectors / np.sqrt(energies), energies
+
+
+class LinearProblem(Problem):
+    """The same loss and descent on the matrices L_A and L_B themselves, from the identity.
+
+    `rows` are the training rows in any orthonormal coordinates. A projection changes only on the span of its
+    own rows, so the unknown is its image of that span's axes. One more axis, which no row has, stands for the
+    rest of the space, where the projection stays a multiple of the identity.
+    """
+
+    def __init__(self, rows: np.ndarray, kernel: np.ndarray, *labels: Any) -> None:
+        super().__init__(kernel, *labels)
+        self.row_means, centred = self.origins @ rows, self.centre(rows)
+        self.spans = [Span(centred[part]) for part in self.parts]
+        self.axes = [span.lift(np.eye(len(span.energies))) for span in self.spans]
+        self.inputs = block_diag(*(np.pad(span.coordinates, ((0, 0), (0, 1))) for span in self.spans))
+        self.start = np.hstack([block_diag(axes, 1) for axes in self.axes])
+        self.size = np.eye(self.start.shape[1])
+        ends = np.cumsum([0, *(len(span.energies) + 1 for span in self.spans)])
+        self.columns = tuple(slice(*pair) for pair in pairwise(ends))
+
+    def embedding(self, Q: np.ndarray) -> Embedding:
+        changes, kept = [], []
+        for part, span, axes in zip(self.columns, self.spans, self.axes, strict=True):
+            L = Q[:, part]
+            kept.append(L[-1, -1])
+            changes.append((L[:-1, :-1] - kept[-1] * axes) @ (span.coordinates / span.energies).T)
+        Q, offsets, _ = super().embedding(np.hstack(changes) / self.scales)
+        each = np.resize(kept, 2)
+        return Embedding(Q, offsets + each[:, None] * self.row_means, each)
 
 
 def _correlations(T: np.ndarray, shared: bool) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Grid, Matcher, require
-from reidlib.methods.linalg import Span, TriangularSpan, WholeSpace, any_span, mean_distances, normalise_rows
+from reidlib.methods.linalg import mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import (
     DIVERGED,
     TERMS,
@@ -17,21 +17,22 @@ from reidlib.methods.phdl_solver import (
     ridge,
     smallest_safe_lambda,
 )
+from reidlib.methods.phdl_start import STARTS
 from reidlib.methods.residual import explained_axes, residual_distances
 from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 
 MAX_ATOMS = 5000  # and columns of W; neither is cut down to the size of the data
-CODES_ONLY = {"residual": 0.0, "unit_codes": False}
-AS_PRINTED = CODES_ONLY | {
-    "distance": "sum",
+ALGORITHM_1 = {
+    "residual": 0.0,
+    "unit_codes": False,
+    "start": "random",
     "dictionary_step": "admm",
-    "weighted_scatter": False,
-    "allow_unbounded": True,
     "max_iter": 20,
     "tol": 0.0,
 }
+UNREPAIRED = {"distance": "sum", "weighted_scatter": False, "allow_unbounded": True}
 ILIDS_VID = {"n_atoms": 120, "n_components": 460, "alpha": 10.0, "beta": 0.8, "lam": 0.012, "eta": 0.12}
 PRID_2011 = {"n_atoms": 180, "n_components": 380, "alpha": 12.0, "beta": 0.7, "lam": 0.01, "eta": 0.14}
 
@@ -42,6 +43,8 @@ class PHDL(Matcher):
     n_atoms, n_components: m, the size of each dictionary, and q1, the number of columns of W.
     alpha, beta, lam, eta: the weights of Eq. 1. `lam=None` takes 0.1, or more where boundedness needs it.
     project: False leaves W out, which is the paper's PHDL-W.
+    start: the paper's "random" atoms, or atoms in the "span" of the samples, which ignore the features' axes.
+    cycles: take this many evenly spaced cycles from every video, in place of all that it has.
     distance: the "mean" over a video's cycles, or the printed "sum", which favours short videos.
     unit_codes: scale each code to length 1 before comparing. Not in the paper.
     residual: the weight of a second distance, between the parts of the samples that the training people do
@@ -52,14 +55,14 @@ class PHDL(Matcher):
     max_iter, tol: stop once an iteration changes the objective by less than `tol` of its size.
 
     `PHDL.preset("published")` is the paper as printed, with its iLIDS-VID parameters. "repaired" is the
-    paper's model with its faults mended and nothing added: judge the paper's claims by that one.
+    same with an objective that has a minimum, and the mean distance. Neither has our additions.
     """
 
     heterogeneous = True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
-        "repaired": CODES_ONLY,
-        "published": AS_PRINTED | ILIDS_VID,
-        "published-prid2011": AS_PRINTED | PRID_2011,
+        "repaired": ALGORITHM_1,
+        "published": ALGORITHM_1 | UNREPAIRED | ILIDS_VID,
+        "published-prid2011": ALGORITHM_1 | UNREPAIRED | PRID_2011,
     }
     grid: ClassVar[Grid] = (  # the four weights that the paper cross-validates, one at a time
         {"alpha": (10.0, 1.0)},
@@ -78,6 +81,8 @@ class PHDL(Matcher):
         lam: float | None = None,
         eta: float = 0.12,
         project: bool = True,
+        start: str = "span",
+        cycles: int | None = None,
         distance: str = "mean",
         unit_codes: bool = True,
         residual: float = 2.0,
@@ -96,6 +101,8 @@ class PHDL(Matcher):
         self.lam = lam
         self.eta = eta
         self.project = project
+        self.start = start
+        self.cycles = cycles
         self.distance = distance
         self.unit_codes = unit_codes
         self.residual = residual
@@ -121,39 +128,44 @@ class PHDL(Matcher):
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         self._check_settings()
+        gallery = self._cycles(gallery)
         samples = max(len(probe.items) + len(gallery), len(gallery.items))
         require_room(samples, samples)
         require_room(probe.width + gallery.width, self.n_atoms, "lower n_atoms", copies=2)
         self._settle_lambda(probe.row_people[:, None] == gallery.item_people, gallery.sizes)
-        images, videos, sides = _spans(probe, gallery, self.project)
+        q1 = self.n_components if self.project else None
+        start = STARTS[self.start](probe, gallery, self.n_atoms, q1, self.random_state)
         solver, self.terms_, self.converged_ = algorithm_1(
-            *sides,
+            start,
             step=self.dictionary_step,
-            dimensions=(probe.width, self.n_components if self.project else gallery.width),
+            dimensions=(probe.width, q1 or gallery.width),
             max_iter=self.max_iter,
             tol=self.tol,
-            n_atoms=self.n_atoms,
-            n_components=self.n_components if self.project else None,
             alpha=self.alpha,
             beta=self.beta,
             lam=self.lam_,
             eta=self.eta,
             weighted_scatter=self.weighted_scatter,
-            seed=self.random_state,
         )
         cure = f"raise lam above {self.safe_lam_:.3g} or lower max_iter"
-        self.n_iter_ = len(self.terms_) - 1
+        self.n_iter_, self.admm_passes_ = len(self.terms_) - 1, np.array(solver.passes, int)
         require(not self.n_iter_ or abs(self.terms_[-1].sum()) < DIVERGED, f"PHDL diverged; {cure}")
         self.explained_ = explained_axes(probe, gallery) if self.residual else np.empty((0, 0))
-        self.image_dictionary_ = images.lift(solver.D_I)
+        self.image_dictionary_ = start.image_span.lift(solver.D_I)
         if not self.project:
-            self.video_dictionary_ = videos.lift(solver.D_V)
+            self.video_dictionary_ = start.video_span.lift(solver.D_V)
         else:
             self.video_dictionary_ = solver.rotation @ solver.D_V
-            self.projection_left_ = videos.lift(solver.projection())
+            first = solver.first_W
+            self.projection_left_ = first.matrix() if first else start.video_span.lift(solver.projection())
             self.projection_right_ = solver.rotation.T
 
+    def _cycles(self, videos: Samples) -> Samples:
+        return videos if self.cycles is None else _evenly_spaced(videos, self.cycles)
+
     def _check_settings(self) -> None:
+        choose("start", self.start, STARTS)
+        require(self.cycles is None or self.cycles >= 1, f"cycles must be at least 1, not {self.cycles}")
         choose("distance", self.distance, dict.fromkeys(("mean", "sum")))
         choose("dictionary_step", self.dictionary_step, dict.fromkeys(("descent", "exact", "admm")))
         for name, size in (("n_atoms", self.n_atoms), ("n_components", self.n_components)):
@@ -178,7 +190,7 @@ class PHDL(Matcher):
             )
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        D_I, D_V = self.image_dictionary_, self.video_dictionary_
+        D_I, D_V, gallery = self.image_dictionary_, self.video_dictionary_, self._cycles(gallery)
         seen = self.projection_left_ @ (self.projection_right_ @ D_V) if self.project else D_V  # W D_V
         a = ridge(D_I, (probe.features @ D_I).T, self.lam_)  # Eq. 3
         g = ridge(D_V, (gallery.features @ seen).T, self.lam_)  # Eq. 4
@@ -189,11 +201,13 @@ class PHDL(Matcher):
         return distances * gallery.sizes if self.distance == "sum" else distances
 
 
-@shared()
-def _spans(
-    probe: Samples, gallery: Samples, project: bool
-) -> tuple[Span, Span | TriangularSpan | WholeSpace, tuple[Samples, Samples]]:
-    """Each side's span, and its samples there. Random atoms are drawn on principal axes, or on those of W."""
-    images, videos = Span(probe.features), (any_span if project else Span)(gallery.features)
-    sides = probe.with_features(images.coordinates), gallery.with_features(videos.coordinates)
-    return images, videos, sides
+@shared(kept=2)
+def _evenly_spaced(videos: Samples, count: int) -> Samples:
+    """So many of each video's cycles, evenly spaced. A video with fewer repeats some."""
+    require_room(len(videos) * count, videos.width, "lower cycles", copies=1)
+    places = ((np.arange(count) + 0.5) / count * videos.sizes[:, None]).astype(int)
+    rows = np.argsort(videos.items, kind="stable")[
+        (np.cumsum(videos.sizes) - videos.sizes)[:, None] + places
+    ].ravel()
+    people = None if videos.people is None else videos.people[rows]
+    return Samples(videos.features[rows], people, videos.items[rows], videos.blocks)

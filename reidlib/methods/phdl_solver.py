@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from scipy.sparse.csgraph import connected_components
 
 from reidlib.methods.dictionary import admm, coordinate_descent
-from reidlib.methods.linalg import canonical_signs, normalise_rows
+from reidlib.methods.phdl_start import Start, deviations, scatter
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 
@@ -75,42 +75,27 @@ def ridge(D: np.ndarray, rhs: np.ndarray, shifts: np.ndarray | float) -> np.ndar
 class Solver:
     """The variables of Eq. 1, and one method for each update.
 
-    `images` and `videos` hold no more coordinates than samples, so no matrix is larger than
-    their number. `n_components=None` leaves W out (the paper's PHDL-W).
+    It works in the coordinates of `start`, so no matrix is larger than the number of samples and atoms.
     """
 
     def __init__(
-        self,
-        images: Samples,
-        videos: Samples,
-        *,
-        n_atoms: int,
-        n_components: int | None,
-        alpha: float,
-        beta: float,
-        lam: float,
-        eta: float,
-        weighted_scatter: bool,
-        seed: int,
+        self, start: Start, *, alpha: float, beta: float, lam: float, eta: float, weighted_scatter: bool
     ) -> None:
+        images, videos = start.images, start.videos
         self.videos, self.alpha, self.beta, self.lam = videos, alpha, beta, lam
         self.X, self.Y = images.features.T, videos.features.T
         self.C = coupling(images.row_people[:, None] == videos.item_people, eta)
         self.weights = 1 / videos.sizes[videos.items]  # the 1 / n_i of each cycle
-        self.project = n_components is not None
-        self.Z = self.Y  # W^T Y
-        self.start: np.ndarray | None = None  # W, until Eq. 12 replaces it
-        if n_components is not None:
+        self.project = start.W is not None
+        self.D_I, self.D_V, self.Z = start.D_I, start.D_V, start.Z  # Z is W^T Y
+        self.first_W = start.W  # until Eq. 12 replaces it
+        if self.project:
             self.P_weights = self.weights if weighted_scatter else np.ones_like(self.weights)
-            scatter = _scatter(videos, weighted=True)
-            P = scatter if weighted_scatter else _scatter(videos, weighted=False)
-            self.L, self.half, self.G = _eq12_factors(videos, P, alpha, lam)
-            self.start, self.Z = _start_projection(videos, scatter, n_components)
+            self.L, self.half, self.G = _eq12_factors(videos, scatter(videos, weighted_scatter), alpha, lam)
         self.rotation = np.eye(len(self.Z))  # W and D_V are held in these axes; see update_projection
-        rng = np.random.default_rng(seed)
-        self.D_I, self.D_V = (normalise_rows(rng.normal(size=(n_atoms, len(S)))).T for S in (self.X, self.Z))
         self.A = ridge(self.D_I, self.D_I.T @ self.X, lam)  # Eq. 3
         self.B = ridge(self.D_V, self.D_V.T @ self.Z, lam)  # Eq. 4
+        self.passes: list[int] = []  # of each run of ADMM
 
     def update_codes(self) -> None:
         """Eqs. 5 and 6, for all samples at once."""
@@ -126,7 +111,9 @@ class Solver:
         def update(D: np.ndarray, S: np.ndarray, codes: np.ndarray, height: int) -> np.ndarray:
             products = S @ codes.T, codes @ codes.T
             if step == "admm":
-                return admm(D, *products, entries=height * len(codes))
+                D, passes = admm(D, *products, entries=height * len(codes))
+                self.passes.append(passes)
+                return D
             if step == "exact":
                 return coordinate_descent(D, *products)
             return coordinate_descent(D, *products, max_sweeps=SWEEPS)
@@ -140,12 +127,10 @@ class Solver:
             return
         if self.D_V.shape[0] > self.D_V.shape[1]:
             self.rotation, self.D_V = np.linalg.qr(self.D_V)
-        self.start, self.Z = None, self.D_V @ reduce(np.matmul, self.G, self.B)
+        self.first_W, self.Z = None, self.D_V @ reduce(np.matmul, self.G, self.B)
 
     def projection(self) -> np.ndarray:
-        """W. The iterations need only W^T Y, so it is formed on request."""
-        if self.start is not None:
-            return self.start
+        """W of Eq. 12. The iterations need only W^T Y, so it is formed on request."""
         return solve_triangular(self.L, self.half @ self.B.T @ self.D_V.T, lower=True, trans="T")
 
     def terms(self) -> tuple[float, ...]:
@@ -158,10 +143,10 @@ class Solver:
         )
         fitted, congregating, size_of_W = self.D_V @ B, 0.0, 0.0
         if self.project:
-            spread = (_deviations(self.videos, self.Z) ** 2).sum(axis=0)
+            spread = (deviations(self.videos, self.Z) ** 2).sum(axis=0)
             congregating = spread @ self.weights
-            if self.start is not None:
-                size_of_W = self.lam * _square(self.start)
+            if self.first_W is not None:
+                size_of_W = self.lam * self.first_W.columns
             else:  # Eq. 12's normal equations give lambda |W|^2 without W
                 size_of_W = np.sum(self.Z * (fitted - self.Z)) - self.alpha * spread @ self.P_weights
         return (
@@ -175,8 +160,7 @@ class Solver:
 
 @shared()
 def algorithm_1(
-    images: Samples,
-    videos: Samples,
+    start: Start,
     step: str,
     dimensions: tuple[int, int],
     max_iter: int,
@@ -184,7 +168,7 @@ def algorithm_1(
     **settings: Any,
 ) -> tuple[Solver, np.ndarray, bool]:
     """The last state, the objective's terms at the start and after each iteration, and whether it settled."""
-    solver = Solver(images, videos, **settings)
+    solver = Solver(start, **settings)
     terms, converged = [solver.terms()], False
     while len(terms) <= max_iter and not converged:
         solver.update_codes()
@@ -210,46 +194,13 @@ def _eq12_factors(
     return L, half, [half.T, half] if many else [half.T @ half]
 
 
-@shared(kept=2)
-def _start_projection(videos: Samples, scatter: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """W of Eq. 2, and W^T Y."""
-    W = _steady_axes(videos, scatter)[:, :size]
-    Z = W.T @ videos.features.T
-    signs, spare = canonical_signs(Z.T), size - len(Z)  # further columns would see no data
-    return np.pad(W * signs, ((0, 0), (0, spare))), np.pad(Z * signs[:, None], ((0, spare), (0, 0)))
-
-
-@shared()
-def _steady_axes(videos: Samples, scatter: np.ndarray) -> np.ndarray:
-    """Eq. 2, made unique: stay in the span, and where videos do not vary, take most energy first."""
-    Y = videos.features.T
-    values, V = np.linalg.eigh(scatter)
-    flat = values <= (rounding := 1e-12 * _square(Y))
-    seen = V[:, flat].T @ Y
-    energies, axes = np.linalg.eigh(seen @ seen.T)
-    return np.hstack([V[:, flat] @ axes[:, energies > rounding][:, ::-1], V[:, ~flat]])
-
-
 @shared()
 def _gram(videos: Samples) -> np.ndarray:
     return videos.features.T @ videos.features
 
 
-@shared(kept=2)
-def _scatter(videos: Samples, weighted: bool) -> np.ndarray:
-    """P: the scatter of each video's cycles about their mean, with or without the 1 / n_i."""
-    deviations = _deviations(videos, videos.features.T)
-    if weighted:
-        deviations /= np.sqrt(videos.sizes[videos.items])
-    return deviations @ deviations.T
-
-
 def _means(videos: Samples, S: np.ndarray) -> np.ndarray:
     return (videos.averager @ S.T).T
-
-
-def _deviations(videos: Samples, S: np.ndarray) -> np.ndarray:
-    return S - _means(videos, S)[:, videos.items]
 
 
 def _square(matrix: np.ndarray) -> float:

@@ -4,7 +4,7 @@ There are N people with one image in each view. K_A and K_B are the N x N kernel
 Q_A K_A is the embedding of person i in view A. One `mu` stands for both mu_A and mu_B.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import product
 
 import numpy as np
@@ -75,3 +75,25 @@ def _pairs(N: int) -> tuple[int, int, np.ndarray]:
 def _size(Q: Pair, K: Pair) -> float:
     """|L_A|^2 + |L_B|^2."""
     return sum(np.trace(q @ k @ q.T) for q, k in zip(Q, K, strict=True))
+
+
+def linear_descent(X: Pair, lam: float, mu: float, shared: bool = False) -> Iterator[Pair]:
+    """The linear model: L_A = L_B = I, and L after each step. Column i of X_A and of X_B shows person i."""
+    S, D, others = _pairs(X[0].shape[1])
+
+    def gradient(L: Pair, X: Pair) -> np.ndarray:
+        a, b = L[0] @ X[0], L[1] @ X[1]
+        return (2 / S * (a - b) - 2 * lam / D * ((S - 1) * a - b @ others)) @ X[0].T
+
+    def step(L: np.ndarray, slope: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        curvature = slope(np.eye(len(L))) - slope(0 * L) + 2 * mu * np.eye(len(L))
+        return L - (slope(L) + 2 * mu * L) / np.linalg.norm(curvature, 2)
+
+    L_A = L_B = np.eye(len(X[0]))
+    while True:
+        yield L_A, L_B
+        if shared:
+            L_A = L_B = step(L_A, lambda L: gradient((L, L), X) + gradient((L, L), X[::-1]))
+        else:
+            L_A = step(L_A, lambda L, L_B=L_B: gradient((L, L_B), X))  # type: ignore[misc]
+            L_B = step(L_B, lambda L, L_A=L_A: gradient((L, L_A), X[::-1]))  # type: ignore[misc]

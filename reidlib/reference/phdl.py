@@ -107,6 +107,14 @@ def eq2(Y: Videos, q1: int) -> Matrix:
     return np.linalg.eigh(scatter(Y, weighted=True))[1][:, :q1]
 
 
+def any_eq2(Y: Videos, q1: int, rng: np.random.Generator) -> Matrix:
+    """A random one of Eq. 2's many solutions. Which of them `eq2` returns is decided by rounding."""
+    values, V = np.linalg.eigh(scatter(Y, weighted=True))
+    V = V[:, values <= values[q1 - 1] + 1e-12 * square(np.hstack(Y))]
+    W, R = np.linalg.qr(V @ V.T @ rng.normal(size=(len(V), q1)))
+    return W * np.sign(R.diagonal())
+
+
 def eq3(D_I: Matrix, X: Matrix, lam: float) -> Matrix:
     """The ridge codes of images."""
     return np.linalg.inv(D_I.T @ D_I + lam * np.eye(D_I.shape[1])) @ D_I.T @ X
@@ -188,7 +196,7 @@ def eq12(factor: Matrix, D_V: Matrix, B: Videos) -> Matrix:
 def initialise(X: Matrix, Y: Videos, m: int, q1: int | None, rng: np.random.Generator) -> Model:
     """The paper's start: Eq. 2, and random atoms of length 1. `q1=None` leaves W out."""
     D_I, D_V = rng.normal(size=(len(X), m)), rng.normal(size=(q1 or len(Y[0]), m))
-    W = None if q1 is None else eq2(Y, q1)
+    W = None if q1 is None else any_eq2(Y, q1, rng)
     return Model(D_I / np.linalg.norm(D_I, axis=0), D_V / np.linalg.norm(D_V, axis=0), W)
 
 

@@ -30,14 +30,23 @@ VIDEO = ("ward", "ilids-vid", "prid2011")
 STILLS = ("viper", "caviar4reid", "prid2011-stills", "ilids", "ethz")
 JOBS = [
     *(Job(dataset, "01_data_preparation", {}) for dataset in VIDEO),
-    *(Job(dataset, "03_phdl_benchmark", {"all_pairs": dataset == "ward"}) for dataset in VIDEO),
-    *(Job(dataset, "04_phdl_sensitivity", {}) for dataset in VIDEO),
-    *(Job(dataset, "05_phdl_convergence", {}) for dataset in VIDEO),
+    Job("ward", "02_phdl_derivation", {"all_pairs": True}),
+    *(
+        Job(dataset, notebook, {"all_pairs": dataset == "ward"})
+        for notebook in ("03_phdl_benchmark", "04_phdl_sensitivity", "05_phdl_convergence")
+        for dataset in VIDEO
+    ),
     Job("viper", "06_kvasl_derivation", {}),
     *(Job(dataset, "07_kvasl_kernels", {}) for dataset in STILLS),
     Job("caviar4reid", "07_kvasl_kernels", {"cameras": "1,2"}, "-cameras"),
     Job("viper", "08_beyond_the_papers", {"deep": True}, splits_file="viper_splits.json"),
     Job("ward", "08_beyond_the_papers", {"deep": True, "all_pairs": True}),
+    *(
+        Job(dataset, "10_every_reading", {"all_pairs": dataset == "ward", "thorough": True})
+        for dataset in VIDEO
+    ),
+    *(Job(dataset, "10_every_reading", {}) for dataset in STILLS),
+    Job("caviar4reid", "10_every_reading", {"cameras": "1,2"}, "-cameras"),
 ]
 
 

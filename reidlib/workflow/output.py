@@ -3,7 +3,7 @@
 import json
 import platform
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -103,17 +103,25 @@ class Output:
         options = [word for name, text in texts.items() for word in ("-p", f"{name}={text}")]
         return shlex.join(["reidlib", "run", self.notebook, *options])
 
-    def finish(self, results: pd.DataFrame, experiment: Experiment, **facts: Any) -> None:
-        """Write the provenance, with any further `facts`, and then the results, which mark a finished run."""
+    def finish(
+        self, results: pd.DataFrame, experiment: Experiment | Sequence[Experiment], **facts: Any
+    ) -> None:
+        """Write the provenance, with any further `facts`, and then the results, which mark a finished run.
+
+        Several experiments are one data set's pairs of cameras.
+        """
+        first, *others = [experiment] if isinstance(experiment, Experiment) else experiment
+        if others:
+            facts |= {"camera_pairs": 1 + len(others), "all_cameras_digest": first.dataset.digest()}
         versions = {"reidlib": __version__, "python": platform.python_version(), "opencv": cv2.__version__}
         record = {
             "command": self.command(),
-            **{name: portable(value) for name, value in experiment.settings().items()},
+            **{name: portable(value) for name, value in first.settings().items()},
             "parameters": self.parameters,
             **facts,
             "versions": versions | {name: version(name) for name in LIBRARIES},
         }
-        for note in experiment.notes:  # what was left out
+        for note in first.notes:  # what was left out
             print(note)
         with self._writing() as scratch:
             text = json.dumps(record, indent=1) + "\n"

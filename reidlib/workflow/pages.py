@@ -14,7 +14,16 @@ from reidlib import published
 from reidlib.errors import choose
 from reidlib.evaluation import display_table, summarise
 from reidlib.files import atomic, shipped
-from reidlib.scoreboard import BENCHMARK, KERNELS, NOT_TESTED, PROTOCOLS, find_runs, readable, scoreboard
+from reidlib.scoreboard import (
+    BENCHMARK,
+    KERNELS,
+    NOT_TESTED,
+    PROTOCOLS,
+    READINGS,
+    find_runs,
+    readable,
+    scoreboard,
+)
 from reidlib.workflow.output import PROVENANCE
 from reidlib.workflow.tables import read_csv
 
@@ -46,15 +55,17 @@ def headline() -> str:
         ("PHDL, on WARD", "ward", BENCHMARK, "phdl", published.BASELINES),
         ("KVASL, on VIPeR", "viper", KERNELS, "kvasl", published.KVASL_BASELINES),
     ):
-        own, beyond = scores(dataset, notebook), scores(dataset, BEYOND).query("cameras == '1 to 2'")
-        best = own.groupby("method")["rank1"].mean()[list(baselines)].idxmax()
-        whos, others = rank_1(own), rank_1(beyond)
+        own = scores(dataset, notebook)
+        means = own.groupby("method")["rank1"].mean()
+        best, added = means[list(baselines)].idxmax(), means.filter(like="+additions").idxmax()
+        whos, readings, others = (rank_1(scores(dataset, name)) for name in (notebook, READINGS, BEYOND))
         columns[heading] = {
-            "Plain distance, less each camera's mean": whos["euclidean"],
-            "The paper's model, as printed": whos[f"{model} published"],
+            "Plain distance, minus each camera's mean": whos["euclidean"],
+            "The paper's model as printed, on its strongest reading": readings[f"{model} strongest"],
             "The paper's model, repaired": whos[f"{model} repaired"],
             "The best of the paper's baselines": f"{whos[best]} (`{best}`)",
             "The model with our additions (the default)": whos[model],
+            "The best baseline with our additions": f"{whos[added]} (`{added}`)",
             "Our `fusion`, on WHOS, LOMO and GOG": others["fusion"],
             "The same with DINOv2": others["fusion with dinov2"],
         }
@@ -62,13 +73,20 @@ def headline() -> str:
 
 
 def reported() -> str:
-    """The papers' own headline rates."""
-    (ilids, *_), (prid, *_) = (published.RATES[name]["phdl"] for name in ("ilids-vid", "prid2011"))
-    ethz = published.STILL_RATES["ethz"]["kvasl"][0]
+    """The papers' own best rates."""
+    (ilids, both), (prid, _), (ethz, linear) = map(published.best, ("ilids-vid", "prid2011", "ethz"))
     return (
-        f"**Reported** by the papers, on other data and so not comparable: PHDL has a rank 1 of {ilids:.2f} "
-        f"on iLIDS-VID and {prid:.2f} on PRID 2011, and KVASL {ethz:.2f} on ETHZ."
+        f"**Reported** by the papers, on other data and so not comparable: PHDL, with {both}, has a rank 1 "
+        f"of {ilids:.2f} on iLIDS-VID and {prid:.2f} on PRID 2011. "
+        f"KVASL, with {linear}, has {ethz:.2f} on ETHZ."
     )
+
+
+def repairs() -> str:
+    """What each change to PHDL is worth on WARD."""
+    table = display_table(scores("ward", "02_phdl_derivation", "worth")).reset_index()
+    names = {"method": "Change", "over": "From", "rank1": "Measured change in rank 1 (points)"}
+    return markdown(table.rename(columns=names))
 
 
 def not_run() -> str:
@@ -87,9 +105,14 @@ def verdicts(paper: str) -> str:
 
 def across(notebook: str) -> str:
     """Every method's rank 1 on each benchmark that has a record."""
-    runs = [run for run in find_runs() if run.notebook == notebook and not run.objection]
-    runs.sort(key=lambda run: list(PROTOCOLS.values()).index(run.data))
-    columns = {run.data: rank_1(read_csv(run.folder / "scores.csv")) for run in runs}
+    folders = {(run.notebook, run.data): run.folder for run in find_runs() if not run.objection}
+    columns = {}
+    for data in (data for data in PROTOCOLS.values() if (notebook, data) in folders):
+        tables = (
+            read_csv(folders[n, data] / "scores.csv") for n in (notebook, READINGS) if (n, data) in folders
+        )
+        rates = pd.concat(map(rank_1, tables))
+        columns[data] = rates[~rates.index.duplicated()]
     return markdown(pd.concat(columns, axis=1).reset_index(names="Measured rank 1 (%)"))
 
 
@@ -123,7 +146,7 @@ def records() -> str:
         rows.append(
             {
                 "Folder in `figures/`": f"`{path.parts[-3]}/{path.parts[-2]}`",
-                "Cameras": " to ".join(record["cameras"]),
+                "Cameras": "every pair" if "camera_pairs" in record else " to ".join(record["cameras"]),
                 "Splits": "{splits}, {splits_source}".format_map(record),
                 "Data digest": f"`{record['data_digest'][:12]}`",
             }
@@ -134,6 +157,7 @@ def records() -> str:
 BLOCKS: dict[str, Callable[[], str]] = {
     "headline": headline,
     "reported": reported,
+    "repairs": repairs,
     "not-run": not_run,
     "phdl-verdicts": lambda: verdicts("PHDL"),
     "kvasl-verdicts": lambda: verdicts("KVASL"),

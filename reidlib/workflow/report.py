@@ -20,12 +20,15 @@ ROWS_SHOWN = 25
 
 
 def shorten(cell: str) -> str:
-    """Round a long decimal to four significant digits; leave ids such as `007` alone."""
+    """Round a long decimal to four significant digits; leave ids such as `007` alone. Cut a long text."""
+    if len(cell) > 200:
+        return cell[:40] + "…"
     return f"{float(cell):.4g}" if re.fullmatch(r"-?\d+\.\d{5,}(e[-+]\d+)?", cell) else cell
 
 
 def read_table(path: Path) -> dict[str, Any]:
     """The header and the first rows of a CSV file, as text."""
+    csv.field_size_limit(2**31 - 1)  # a cell of per-query scores is long
     with path.open(encoding="utf-8-sig", newline="") as file:
         header, *rows = list(csv.reader(file)) or [[]]
     shown = [list(map(shorten, row)) for row in rows[:ROWS_SHOWN]]
