@@ -110,7 +110,7 @@ class Output:
 
         Several experiments are one data set's pairs of cameras.
         """
-        first, *others = [experiment] if isinstance(experiment, Experiment) else experiment
+        first, *others = experiment if isinstance(experiment, Sequence) else [experiment]
         if others:
             facts |= {"camera_pairs": 1 + len(others), "all_cameras_digest": first.dataset.digest()}
         versions = {"reidlib": __version__, "python": platform.python_version(), "opencv": cv2.__version__}
