@@ -90,6 +90,10 @@ class TriangularSpan:
         combined[self._rows] = solve_triangular(self._triangle, directions, lower=True, trans="T")
         return (combined.T @ self._X).T
 
+    def lower(self, directions: np.ndarray, products: np.ndarray) -> np.ndarray:
+        """The coordinates of (dimensions, k) directions, given their `products` with the rows of X."""
+        return solve_triangular(self._triangle, products[self._rows], lower=True)
+
 
 class WholeSpace:
     """The features as their own coordinates, for X with more rows than dimensions."""
@@ -99,6 +103,9 @@ class WholeSpace:
         self.coordinates = X
 
     def lift(self, directions: np.ndarray) -> np.ndarray:
+        return directions
+
+    def lower(self, directions: np.ndarray, products: np.ndarray) -> np.ndarray:
         return directions
 
 

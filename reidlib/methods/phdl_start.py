@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from reidlib.methods.linalg import (
     Span,
@@ -57,18 +57,18 @@ def random_start(probe: Samples, gallery: Samples, m: int, q1: int | None, seed:
         video_span, videos, D_V = _with_atoms(gallery, D_V)
         return Start(image_span, video_span, images, videos, D_I, D_V, videos.features.T, None)
     video_span, videos = _in_span(gallery, any_span)
+    assert not isinstance(video_span, Span)
     columns = G.shape[1]
-    values, V = np.linalg.eigh(scatter(videos, True))
-    V = V[:, values > _rounding(videos)][:, ::-1][:, : gallery.width - columns]  # the directions to avoid
-    avoided = video_span.lift(V)
-    along = avoided.T @ G
+    V = _varying_axes(videos, gallery.width - columns)
+    seen = gallery.features @ G
+    along = V.T @ video_span.lower(G, seen)
     R = np.linalg.cholesky(gram - along.T @ along)  # W is G without those directions, made orthonormal
 
     def orthonormal(rows: np.ndarray) -> np.ndarray:
         return np.pad(solve_triangular(R, rows, lower=True), ((0, q1 - columns), (0, 0)))
 
-    Z = orthonormal((gallery.features @ G - videos.features @ V @ along).T)
-    W = FirstProjection(columns, lambda: orthonormal((G - avoided @ along).T).T)
+    Z = orthonormal((seen - videos.features @ (V @ along)).T)
+    W = FirstProjection(columns, lambda: orthonormal((G - video_span.lift(V @ along)).T).T)
     return Start(image_span, video_span, images, videos, D_I, D_V, Z, W)
 
 
@@ -117,6 +117,17 @@ def _with_atoms(side: Samples, D: np.ndarray) -> tuple[Coordinates, Samples, np.
     span = any_span(np.vstack([side.features, length * D.T]))
     rows, atoms = np.split(span.coordinates, [len(side.items)])
     return span, side.with_features(rows), atoms.T / length
+
+
+@shared()
+def _varying_axes(videos: Samples, most: int) -> np.ndarray:
+    """An orthonormal basis for the directions in which videos vary, cut to the `most` that vary most."""
+    P = scatter(videos, True)
+    factor, pivots, rank, _ = lapack.dpstrf(P, tol=_rounding(videos), lower=True)
+    if not 0 < rank <= most:
+        values, V = np.linalg.eigh(P)
+        return V[:, values > _rounding(videos)][:, ::-1][:, :most]
+    return np.linalg.qr(np.tril(factor[:, :rank])[np.argsort(pivots)])[0]
 
 
 @shared()
