@@ -60,10 +60,10 @@ docs: $(DOCS_ENV) ## build the site from the notebooks, the manual and the API i
 	@echo "The site is in build/site/index.html"
 
 refresh: $(ENV) ## rewrite the notebooks' stored outputs (NOTEBOOKS="05_phdl_convergence" for some)
-	$(RUN) -m reidlib.workflow.refresh $(NOTEBOOKS)
+	$(RUN) -m scripts.refresh_notebooks $(NOTEBOOKS)
 
 figures: $(ENV) ## regenerate figures/ from the benchmarks present (ONLY="ward 05_phdl_convergence" for some)
-	$(RUN) -m reidlib.workflow.figures $(ONLY)
+	$(RUN) -m scripts.record_figures $(ONLY)
 
 benchmark: $(ENV) ## time the library against its targets (ONLY="whos" for some)
 	$(RUN) benchmarks/speed.py $(ONLY)

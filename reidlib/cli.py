@@ -93,9 +93,9 @@ def sweep(
     out: Path | None,
 ) -> None:
     """Run a notebook at every point of a grid. Repeat the command to resume."""
-    from reidlib.workflow.grid import with_config
     from reidlib.workflow.parameters import parse_assignments
     from reidlib.workflow.sweep import run_sweep
+    from reidlib.workflow.sweep.grid import with_config
 
     grid, fixed = with_config(parse_assignments(axes), parse_assignments(assignments), config)
     click.echo(run_sweep(notebook, grid, fixed, out, jobs=jobs, scheduler=scheduler))
@@ -226,7 +226,7 @@ def data() -> None:
 @data.command("list")
 def list_data() -> None:
     """Show the named data sets, and which are present."""
-    from reidlib.data.check import listing
+    from reidlib.evaluation.check import listing
 
     click.echo(listing())
 
@@ -246,7 +246,7 @@ def fetch(name: str, archive: Path | None) -> None:
 def check(dataset: str) -> None:
     """Summarise a data set and list its problems."""
     from reidlib.data import load
-    from reidlib.data.check import check
+    from reidlib.evaluation.check import check
 
     report = check(load(dataset, strict=False))
     click.echo(report)

@@ -15,8 +15,8 @@ import pandas as pd
 from reidlib import claims, published
 from reidlib.errors import ReidError
 from reidlib.files import shipped
-from reidlib.workflow.folder import RESULTS
 from reidlib.workflow.output import PROVENANCE
+from reidlib.workflow.output_folder import RESULTS
 from reidlib.workflow.parameters import defaults
 from reidlib.workflow.runner import find_notebook, read_notebook
 from reidlib.workflow.tables import read_csv

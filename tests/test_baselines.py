@@ -10,14 +10,15 @@ from sklearn.model_selection import ParameterGrid
 from test_contract import assert_close, toy
 
 from reidlib.errors import ReidError
-from reidlib.methods import ISR, KISSME, LERM, PSDML, RDC, XQDA, Samples, lerm
-from reidlib.methods.isr import Ranker
-from reidlib.methods.kissme import kiss_metric
-from reidlib.methods.lasso import nonnegative_minimum
+from reidlib.methods import ISR, KISSME, LERM, PSDML, RDC, XQDA, Samples
+from reidlib.methods.baselines import lerm
+from reidlib.methods.baselines.isr import Ranker
+from reidlib.methods.baselines.kissme import kiss_metric
+from reidlib.methods.baselines.lasso import nonnegative_minimum
+from reidlib.methods.baselines.pairs import metric_distances, pair_scatters
+from reidlib.methods.baselines.psdml import set_residuals, svm_metric
+from reidlib.methods.baselines.rdc import Comparisons
 from reidlib.methods.linalg import normalise_rows
-from reidlib.methods.pairs import metric_distances, pair_scatters
-from reidlib.methods.psdml import set_residuals, svm_metric
-from reidlib.methods.rdc import Comparisons
 
 ORACLES = Path(__file__).parent / "oracles"
 BASELINES = [KISSME, RDC, ISR, XQDA, PSDML, LERM]

@@ -10,8 +10,8 @@ from scipy.io import savemat
 
 from reidlib.data import load
 from reidlib.data.benchmarks import BENCHMARKS
-from reidlib.data.check import check, listing
 from reidlib.errors import ReidError
+from reidlib.evaluation.check import check, listing
 from reidlib.evaluation.splits import make_splits
 
 ILIDS_PEOPLE = [f"person{n:03}" for n in range(1, 320) if n % 16]  # 300 numbers, with gaps

@@ -18,7 +18,7 @@ from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.features import DINOv2
 from reidlib.methods import METHODS, Samples, make_method
-from reidlib.workflow import folder, reproduce, runner
+from reidlib.workflow import output_folder, reproduce, runner
 from reidlib.workflow.output import Output
 from reidlib.workflow.sweep import run_sweep
 from reidlib.workflow.tables import read_csv, read_rows, write_csv
@@ -107,7 +107,7 @@ def test_each_column_comes_back_in_its_type(tmp_path):
 @pytest.fixture
 def out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(folder, "PATIENCE", 0)
+    monkeypatch.setattr(output_folder, "PATIENCE", 0)
     toy(Path("toy.ipynb"), SAVE, parameters='output_dir = ""\nseed = 0')
     return Path("out")
 
@@ -125,7 +125,7 @@ def seeds(out):
 
 
 def test_a_held_folder_is_refused_until_its_holder_is_killed(out):
-    hold = """import pathlib; from reidlib.workflow.folder import *
+    hold = """import pathlib; from reidlib.workflow.output_folder import *
 with claimed(out := pathlib.Path("out")), scratch_folder(out): print(flush=True); input()"""
     starts = [
         lambda: runner.run_notebook("toy.ipynb", {}, out),
@@ -147,10 +147,10 @@ with claimed(out := pathlib.Path("out")), scratch_folder(out): print(flush=True)
 @pytest.mark.parametrize("moves", range(5))
 def test_an_interrupted_move_never_mixes_two_runs_under_a_results_table(out, monkeypatch, moves):
     def publish(seed):
-        with folder.scratch_folder(out) as scratch:
+        with output_folder.scratch_folder(out) as scratch:
             for name in ("a", "results", f"only{seed}"):
                 (scratch / f"{name}.csv").write_text(f"seed\n{seed}\n")
-            folder.publish(scratch, out)
+            output_folder.publish(scratch, out)
 
     def replace(path, target, left=iter(range(moves)), real=Path.replace):  # noqa: B008
         if next(left, None) is None:

@@ -10,8 +10,8 @@ from toys import toy
 
 from reidlib.errors import ReidError
 from reidlib.workflow.parameters import declared
-from reidlib.workflow.refresh import refresh
 from reidlib.workflow.runner import shipped_notebooks
+from scripts.refresh_notebooks import refresh
 
 ROOT = Path(__file__).parent.parent
 each_notebook = pytest.mark.parametrize("path", shipped_notebooks().values(), ids=shipped_notebooks())

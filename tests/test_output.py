@@ -16,10 +16,11 @@ from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.methods import METHODS, PHDL
-from reidlib.workflow import figures, output
+from reidlib.workflow import output
 from reidlib.workflow.output import Output, recorded
 from reidlib.workflow.parameters import check, declared, parse_assignments
 from reidlib.workflow.tables import read_csv, write_csv
+from scripts import record_figures as figures
 
 CELL = (
     'output_dir = ""\nsplits: int | str = 0\nlabel = ""\nnames = ["a"]\nflag = False\nlam: float | None = 1.0'

@@ -16,12 +16,12 @@ from scipy.io import savemat
 
 from reidlib.cli import cli
 from reidlib.data import load
-from reidlib.data.check import check
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
+from reidlib.evaluation.check import check
 from reidlib.evaluation.record import as_text, record_evaluation
 from reidlib.methods import Euclidean
-from reidlib.workflow.folder import publish
+from reidlib.workflow.output_folder import publish
 from reidlib.workflow.reproduce import NEED_PICTURES, NEED_VIDEOS, default_folder, unsuited
 
 PEOPLE = ["007", "7", "NA", "Zoë", "a,b"]

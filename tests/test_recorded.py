@@ -12,8 +12,10 @@ from reidlib.evaluation import Experiment, Tuned
 from reidlib.evaluation.results import HEADLINE, score_trial
 from reidlib.files import shipped
 from reidlib.scoreboard import BENCHMARK, KERNELS, NOT_TESTED, find_runs, scoreboard
-from reidlib.workflow import figures, folder, pages
+from reidlib.workflow import output_folder
 from reidlib.workflow.output import LIBRARIES, recorded
+from scripts import record_figures as figures
+from scripts import write_pages as pages
 
 FIGURES = shipped("figures")
 RECORDS = sorted(path for path in FIGURES.glob("*/*") if path.is_dir())
@@ -41,7 +43,7 @@ def test_a_record_has_its_provenance(path):
 @each_record
 def test_a_record_is_as_its_run_wrote_it_and_names_no_machine_path(path):
     files = [file for file in path.iterdir() if not file.name.startswith(".")]
-    assert {file.name for file in files} <= set(folder.written(path)), "a file was added or edited"
+    assert {file.name for file in files} <= set(output_folder.written(path)), "a file was added or edited"
     assert (path / "results.csv").is_file() and all(map(figures.belongs, files))
     for file in (file for file in files if file.suffix in (".csv", ".json")):
         assert not MACHINE_PATH.search(file.read_text(encoding="utf-8")), file.name
@@ -67,7 +69,7 @@ def test_every_record_counts_and_answers_its_rows(board):
 def test_a_page_quotes_the_records(page):
     text = page.read_text(encoding="utf-8")
     assert text.count("<!-- recorded") == len(pages.BLOCK.findall(text))
-    assert pages.render(text) == text, "run `python -m reidlib.workflow.pages`"
+    assert pages.render(text) == text, "run `python -m scripts.write_pages`"
 
 
 @each_page

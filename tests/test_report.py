@@ -1,8 +1,8 @@
 import pandas as pd
 from nbformat import v4
 
-from reidlib.workflow.refresh import WIDGET
 from reidlib.workflow.report import as_page
+from scripts.refresh_notebooks import WIDGET
 
 
 def test_a_page_has_no_dead_link_no_dead_widget_and_no_broken_formula():

@@ -23,7 +23,7 @@ from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.search import search
 from reidlib.search.model import Model
-from reidlib.workflow import folder
+from reidlib.workflow import output_folder
 
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions or signals")
 SMALL = simulate(3, n_frames=(2, 2))
@@ -162,11 +162,11 @@ def test_a_file_system_without_locks_still_keeps_runs_apart(monkeypatch):
     def no_locks(*_, **__):
         raise OSError(errno.ENOLCK, "No locks available")
 
-    monkeypatch.setattr(folder, "FileLock", no_locks)
+    monkeypatch.setattr(output_folder, "FileLock", no_locks)
     for _ in range(2):
-        with folder.claimed(Path("out")), pytest.raises(ReidError, match="another run is writing"):
-            folder.claimed(Path("out")).__enter__()
-    assert names_in("out") == [folder.LOCK]
+        with output_folder.claimed(Path("out")), pytest.raises(ReidError, match="another run is writing"):
+            output_folder.claimed(Path("out")).__enter__()
+    assert names_in("out") == [output_folder.LOCK]
 
 
 def test_loops_compile_with_no_place_to_keep_them(monkeypatch):

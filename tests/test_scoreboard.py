@@ -12,8 +12,8 @@ from reidlib import scoreboard as module
 from reidlib.errors import ReidError
 from reidlib.files import shipped
 from reidlib.scoreboard import BENCHMARK, ITEMS, KERNELS, NOT_TESTED, find_runs, readable, scoreboard
-from reidlib.workflow import figures
 from reidlib.workflow.tables import read_csv, write_csv
+from scripts import record_figures as figures
 
 NOISE = np.tile([-0.15, 0.15], 5)  # its interval is 0.38 either way, and 0.78 among 45 comparisons
 

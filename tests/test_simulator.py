@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reidlib.data import drawing, figure, simulator
-from reidlib.data.simulator import SimulatedFrames, simulate, simulated_tracklet
+from reidlib.data import simulator
+from reidlib.data.simulator import SimulatedFrames, body, drawing, simulate, simulated_tracklet
 from reidlib.errors import ReidError
 
 
@@ -46,7 +46,7 @@ def test_every_setting_changes_the_pictures_and_the_digest(other):
     assert SimulatedFrames(*other).digest() != SimulatedFrames(0, 1, 1, 3).digest()
 
 
-@pytest.mark.parametrize("module", [simulator, drawing, figure])
+@pytest.mark.parametrize("module", [simulator, drawing, body])
 def test_the_digest_follows_the_drawing_code(module, monkeypatch, tmp_path):
     frames, copy = SimulatedFrames(0, 1, 1, 3), tmp_path / "copy.py"
     before, source = frames.digest(), Path(module.__file__).read_bytes()
@@ -60,7 +60,7 @@ def test_the_digest_follows_the_drawing_code(module, monkeypatch, tmp_path):
 
 def test_legs_are_widest_apart_at_the_stated_offset():
     look = simulator._look(0, 1)
-    spans = [np.ptp(np.array(figure.pose(look, p, np.pi / 2))[:, 2]) for p in np.arange(8) * np.pi / 8]
+    spans = [np.ptp(np.array(body.pose(look, p, np.pi / 2))[:, 2]) for p in np.arange(8) * np.pi / 8]
     assert np.argmax(spans) == 0
 
 

@@ -13,8 +13,8 @@ from reidlib.data import Tracklet
 from reidlib.data.simulator import SimulatedFrames, simulate, simulated_tracklet
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
-from reidlib.features import STFV3D, Footage, fisher, units
-from reidlib.features.stfv3d import training_pixels
+from reidlib.features import STFV3D, Footage
+from reidlib.features.stfv3d import fisher, training_pixels, units
 from reidlib.methods import PHDL
 
 DATASET = simulate(n_people=4, n_frames=(30, 34))

@@ -9,8 +9,8 @@ from test_contract import assert_close, rank1, take, toy
 
 from reidlib.errors import ReidError
 from reidlib.methods import KLFDA, SVMML, Euclidean, Samples
-from reidlib.methods.klfda import local_scatters
-from reidlib.methods.svmml import PairLoss
+from reidlib.methods.baselines.klfda import local_scatters
+from reidlib.methods.baselines.svmml import PairLoss
 
 both = pytest.mark.parametrize("method", [SVMML, KLFDA])
 

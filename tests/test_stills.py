@@ -12,11 +12,11 @@ from reidlib import plots
 from reidlib.cli import cli
 from reidlib.data import Dataset, Tracklet, load
 from reidlib.data.benchmarks import benchmark_folder
-from reidlib.data.check import check, listing
 from reidlib.data.dataset import DRAWN, ImageFiles
 from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
+from reidlib.evaluation.check import check, listing
 from reidlib.evaluation.record import record_evaluation
 from reidlib.features import Descriptor, Footage
 from reidlib.methods import Euclidean

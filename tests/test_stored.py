@@ -13,7 +13,7 @@ from reidlib.methods import METHODS
 from reidlib.scoreboard import find_runs
 from reidlib.search import search
 from reidlib.search.model import Model
-from reidlib.workflow import folder
+from reidlib.workflow import output_folder
 from reidlib.workflow.tables import read_csv
 
 RELEASE = Path(__file__).parent / "stored" / "c29e2fd"
@@ -57,9 +57,9 @@ def test_a_result_folder_gives_the_same_means_and_verdict():
 
 def test_a_later_run_knows_a_result_folder_as_its_own_and_keeps_it_whole(tmp_path):
     out = shutil.copytree(RELEASE / "run", tmp_path / "run")
-    with folder.claimed(out):
-        folder.check_free(out, ["results.csv", "scores.csv", "provenance.json"])
-        folder.check_owner(out, "03_phdl_benchmark")
-        folder.set_aside(out)
+    with output_folder.claimed(out):
+        output_folder.check_free(out, ["results.csv", "scores.csv", "provenance.json"])
+        output_folder.check_owner(out, "03_phdl_benchmark")
+        output_folder.set_aside(out)
     for path in (RELEASE / "run").glob("[!.]*"):
         assert (out / "previous" / path.name).read_bytes() == path.read_bytes()

@@ -16,11 +16,11 @@ import pytest
 from toys import PARAMETERS, toy
 
 from reidlib.errors import ReidError
-from reidlib.workflow import backends, kernel, point, runner
-from reidlib.workflow.grid import expand, with_config
-from reidlib.workflow.point import Outcome
-from reidlib.workflow.sweep import Sweep, run_sweep
-from reidlib.workflow.sweep_table import join, to_draw
+from reidlib.workflow import client, runner
+from reidlib.workflow.sweep import Sweep, backends, point, run_sweep
+from reidlib.workflow.sweep.grid import expand, with_config
+from reidlib.workflow.sweep.point import Outcome
+from reidlib.workflow.sweep.summary import join, to_draw
 from reidlib.workflow.tables import read_rows
 
 # Each run leaves its kernel's process id in started-SEED, and waits or dies if a file tells it to.
@@ -221,7 +221,7 @@ def test_an_edited_file_is_left_alone(ran, name):
 def test_a_lower_thread_limit_of_the_users_stays(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     monkeypatch.setenv("NUMBA_NUM_THREADS", "64")
-    limits = kernel.thread_limits(4)
+    limits = client.thread_limits(4)
     assert (limits["OMP_NUM_THREADS"], limits["NUMBA_NUM_THREADS"]) == ("2", "4")
 
 

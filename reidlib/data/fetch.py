@@ -18,9 +18,9 @@ from reidlib.data.benchmarks import (
     manual_steps,
     vacant,
 )
-from reidlib.data.check import unreadable
 from reidlib.data.dataset import Dataset
 from reidlib.errors import ReidError, choose
+from reidlib.evaluation.check import unreadable
 from reidlib.files import scratch_folder
 from reidlib.memory import size_text
 

@@ -4,19 +4,19 @@ from typing import Any
 
 from reidlib.errors import choose
 from reidlib.methods.base import Matcher
-from reidlib.methods.euclidean import Euclidean
+from reidlib.methods.baselines.euclidean import Euclidean
+from reidlib.methods.baselines.isr import ISR
+from reidlib.methods.baselines.kissme import KISSME
+from reidlib.methods.baselines.klfda import KLFDA
+from reidlib.methods.baselines.lerm import LERM
+from reidlib.methods.baselines.psdml import PSDML
+from reidlib.methods.baselines.rdc import RDC
+from reidlib.methods.baselines.svmml import SVMML
+from reidlib.methods.baselines.xqda import XQDA
 from reidlib.methods.fusion import Fusion
-from reidlib.methods.isr import ISR
-from reidlib.methods.kissme import KISSME
-from reidlib.methods.klfda import KLFDA
 from reidlib.methods.kvasl import KVASL
-from reidlib.methods.lerm import LERM
 from reidlib.methods.phdl import PHDL
-from reidlib.methods.psdml import PSDML
-from reidlib.methods.rdc import RDC
 from reidlib.methods.samples import Samples
-from reidlib.methods.svmml import SVMML
-from reidlib.methods.xqda import XQDA
 from reidlib.settings import check_settings
 
 __all__ = [

@@ -20,9 +20,9 @@ from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
 from reidlib.files import SOFTWARE, scratch_folder, shipped, writing
 from reidlib.methods import Matcher
-from reidlib.workflow import folder
-from reidlib.workflow.folder import ELSEWHERE, RESULTS
+from reidlib.workflow import output_folder
 from reidlib.workflow.live import LiveParameters
+from reidlib.workflow.output_folder import ELSEWHERE, RESULTS
 from reidlib.workflow.parameters import portable
 from reidlib.workflow.runner import find_notebook, read_notebook
 from reidlib.workflow.tables import read_csv, write_csv
@@ -45,10 +45,10 @@ class Output:
         self._live = LiveParameters(read_notebook(path), path.stem, values)
         self._fixed_folder = None if values.get("output_dir") is output_dir else output_dir
         self._run: object = None  # the folder and the parameters of the files in `_manifest`
-        self._manifest = folder.Entries()  # as this run last left it
+        self._manifest = output_folder.Entries()  # as this run last left it
         self._live.read()
-        folder.check_free(self.folder, [RESULTS, PROVENANCE])
-        folder.check_owner(self.folder, self._name)
+        output_folder.check_free(self.folder, [RESULTS, PROVENANCE])
+        output_folder.check_owner(self.folder, self._name)
 
     @property
     def folder(self) -> Path:
@@ -65,18 +65,18 @@ class Output:
         """Yield a scratch folder, whose files join those of this run if the block succeeds."""
         self._live.require_fresh()
         if self._run != (run := (self.folder, self._live.read())):
-            self._run, self._manifest = run, folder.Entries()
-        with folder.claimed(self.folder), scratch_folder(self.folder) as scratch:
-            if self._manifest and self._manifest != folder.read_manifest(self.folder):
+            self._run, self._manifest = run, output_folder.Entries()
+        with output_folder.claimed(self.folder), scratch_folder(self.folder) as scratch:
+            if self._manifest and self._manifest != output_folder.read_manifest(self.folder):
                 raise ReidError(f"{self.folder} changed during this run; start from the top, or {ELSEWHERE}")
             with writing(self.folder):
                 yield scratch
             if not self._manifest:
-                folder.check_owner(self.folder, self._name)
-                folder.set_aside(self.folder)
-                (scratch / folder.mark(self._name)).touch()
-            folder.publish(scratch, self.folder, keep_earlier=True)
-            self._manifest = folder.read_manifest(self.folder)
+                output_folder.check_owner(self.folder, self._name)
+                output_folder.set_aside(self.folder)
+                (scratch / output_folder.mark(self._name)).touch()
+            output_folder.publish(scratch, self.folder, keep_earlier=True)
+            self._manifest = output_folder.read_manifest(self.folder)
 
     def settings(self, method: type[Matcher]) -> dict[str, Any]:
         """The parameters that are settings of `method`. One left at None keeps the method's default."""

@@ -12,8 +12,8 @@ from nbconvert import HTMLExporter
 
 from reidlib import __version__
 from reidlib.files import scratch_folder, writing
-from reidlib.workflow.folder import RESULTS, publish, written
-from reidlib.workflow.refresh import drop_widgets
+from reidlib.workflow.output_folder import RESULTS, publish, written
+from scripts.refresh_notebooks import drop_widgets
 
 INDEX = "index.html"
 ROWS_SHOWN = 25

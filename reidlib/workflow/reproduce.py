@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from reidlib import data
-from reidlib.workflow.folder import check_free, claimed
+from reidlib.workflow.output_folder import check_free, claimed
 from reidlib.workflow.report import INDEX, withdraw_report, write_report
 from reidlib.workflow.runner import run_notebook, shipped_notebooks
 

@@ -18,8 +18,8 @@ from papermill.translators import translate_parameters
 
 from reidlib.errors import ReidError, choose
 from reidlib.files import scratch_folder, shipped, writing
-from reidlib.workflow.folder import RESULTS, check_free, check_owner, claimed, publish
-from reidlib.workflow.kernel import Kernels
+from reidlib.workflow.client import Kernels
+from reidlib.workflow.output_folder import RESULTS, check_free, check_owner, claimed, publish
 from reidlib.workflow.parameters import check, declared, portable
 
 KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}

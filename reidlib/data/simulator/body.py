@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reidlib.data.drawing import Paint, Point, Stroke, paint, stroke
+from reidlib.data.simulator.drawing import Paint, Point, Stroke, paint, stroke
 
 BLACK, CHARCOAL, NAVY, DENIM = (34, 34, 38), (66, 66, 72), (42, 52, 84), (72, 96, 132)
 GREY, WHITE, KHAKI, BROWN = (128, 128, 132), (212, 210, 204), (166, 148, 116), (98, 72, 54)

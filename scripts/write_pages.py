@@ -1,4 +1,4 @@
-"""Write the recorded results into the README and the docs: `python -m reidlib.workflow.pages`.
+"""Write the recorded results into the README and the docs: `python -m scripts.write_pages`.
 
 A block starts with the line `<!-- recorded: NAME -->` and ends with `<!-- end -->`.
 """

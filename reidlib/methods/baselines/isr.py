@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.lasso import nonnegative_minimum
+from reidlib.methods.baselines.lasso import nonnegative_minimum
 from reidlib.methods.linalg import normalise_rows
 from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples

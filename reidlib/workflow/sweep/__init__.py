@@ -18,14 +18,14 @@ from reidlib.errors import ReidError
 from reidlib.evaluation.protocol import camera_pair
 from reidlib.files import scratch_folder, writing
 from reidlib.inputs.log import Inputs, changes
-from reidlib.workflow.backends import changes_on_cluster, run_here, run_on_cluster
-from reidlib.workflow.folder import RESULTS, check_free, claimed, publish, read_manifest, written
-from reidlib.workflow.grid import expand
 from reidlib.workflow.output import PROVENANCE
+from reidlib.workflow.output_folder import RESULTS, check_free, claimed, publish, read_manifest, written
 from reidlib.workflow.parameters import check, defaults
-from reidlib.workflow.point import Outcome, Point, content, digest, library, sources
 from reidlib.workflow.runner import destination, open_notebook, shipped_notebooks
-from reidlib.workflow.sweep_table import cell, join, plot
+from reidlib.workflow.sweep.backends import changes_on_cluster, run_here, run_on_cluster
+from reidlib.workflow.sweep.grid import expand
+from reidlib.workflow.sweep.point import Outcome, Point, content, digest, library, sources
+from reidlib.workflow.sweep.summary import cell, join, plot
 from reidlib.workflow.tables import Rows, read_rows, write_csv
 
 POINTS, PLOT = "points.csv", "results.png"

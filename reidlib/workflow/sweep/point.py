@@ -18,10 +18,10 @@ from reidlib.errors import ReidError
 from reidlib.files import scratch_folder
 from reidlib.inputs.log import Inputs, read_log
 from reidlib.inputs.state import file_digest
-from reidlib.workflow.kernel import Kernels, thread_limits
+from reidlib.workflow.client import Kernels, thread_limits
 from reidlib.workflow.runner import RUNNING, execute_into, read_notebook
 
-PACKAGE = Path(__file__).parent.parent
+PACKAGE = Path(__file__).parents[2]
 
 Source = tuple[str, str]  # a parameter's name, and text in its value that may name data
 

@@ -1,4 +1,4 @@
-"""Record results on the real benchmarks: `python -m reidlib.workflow.figures [NAME...]`."""
+"""Record results on the real benchmarks: `python -m scripts.record_figures [NAME...]`."""
 
 import shutil
 import sys
@@ -12,10 +12,10 @@ import click
 from reidlib.data.benchmarks import vacant
 from reidlib.errors import ReidError, choose
 from reidlib.files import data_root, scratch_folder, shipped
-from reidlib.workflow import pages
-from reidlib.workflow.folder import check_free, publish
 from reidlib.workflow.output import PROVENANCE
+from reidlib.workflow.output_folder import check_free, publish
 from reidlib.workflow.runner import run_notebook
+from scripts import write_pages
 
 
 class Job(NamedTuple):
@@ -95,7 +95,7 @@ def main(names: tuple[str, ...], out: Path) -> None:
             click.echo(f"{job.notebook} on {job.dataset}", err=True)
             click.echo(record(job, out))
             if out == shipped("figures"):
-                pages.rewrite()  # after each job, since a later one may fail
+                write_pages.rewrite()  # after each job, since a later one may fail
     except ReidError as error:
         sys.exit(f"Error: {error}")
 

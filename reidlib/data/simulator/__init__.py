@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from reidlib.data import drawing, figure
 from reidlib.data.dataset import Dataset, Tracklet
-from reidlib.data.drawing import HEIGHT, WIDTH, paint, stroke
+from reidlib.data.simulator import body, drawing
+from reidlib.data.simulator.drawing import HEIGHT, WIDTH, paint, stroke
 from reidlib.errors import ReidError
 
 STEP_FRAMES = (7.0, 14.0)  # the range to search; true periods lie between 8 and 12
@@ -34,12 +34,12 @@ def _rng(seed: int, stream: int, person: int = 0, camera: int = 0, index: int = 
 @cache
 def _source() -> bytes:
     """The code that decides the pixels."""
-    return b"".join(Path(file).read_bytes() for file in (__file__, drawing.__file__, figure.__file__))
+    return b"".join(Path(file).read_bytes() for file in (__file__, drawing.__file__, body.__file__))
 
 
-def _look(seed: int, person: int) -> figure.Look:
+def _look(seed: int, person: int) -> body.Look:
     """Of every five people, the last wears the same top and trousers as the one before."""
-    return figure.dress(_rng(seed, OUTFIT, person - (person % 5 == 0)), _rng(seed, PERSON, person))
+    return body.dress(_rng(seed, OUTFIT, person - (person % 5 == 0)), _rng(seed, PERSON, person))
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def _things(rng: np.random.Generator, count: int, ground: float, tallest: float)
     """Posts, doors and cases that stand on row `ground`, along a strip three crops wide."""
     rows = []
     for x, radius, height in rng.uniform((0, 2, 20), (3 * WIDTH, 12, tallest), (count, 3)):
-        fill = paint(figure.pick(rng, SCENERY * 2 + figure.TROUSERS))
+        fill = paint(body.pick(rng, SCENERY * 2 + body.TROUSERS))
         rows.append(stroke((x, ground - height), (x, ground), (radius, radius), fill, 0.3))
     return np.array(rows)
 
@@ -73,7 +73,7 @@ def _scene(seed: int, person: int, camera: int, gap: float) -> Scene:
     cast = np.array((1.12, 1.02, 0.88) if odd else (0.8, 0.88, 0.98)) ** gap * fixed.uniform(0.96, 1.04, 3)
     light = cast * own.uniform(0.7, 1.25) * (1 + own.uniform(-0.07, 0.07) * np.array((1, 0, -1)))
     rows, horizon = np.arange(HEIGHT)[:, None], own.uniform(45, 80)
-    walls, floors = ([figure.pick(fixed, SCENERY) for _ in range(3)] for _ in range(2))
+    walls, floors = ([body.pick(fixed, SCENERY) for _ in range(3)] for _ in range(2))
     wall, floor = (own.choice(shades) * own.uniform(0.7, 1.2) for shades in (walls, floors))
     return Scene(
         view=(1.0 if odd else -2.0) + fixed.uniform(-0.1, 0.1) + own.uniform(-0.2, 0.2),
@@ -137,17 +137,17 @@ class SimulatedFrames:
     def digest(self) -> str:
         return hashlib.sha256(_source() + repr(self).encode()).hexdigest()
 
-    def _frame(self, look: figure.Look, scene: Scene, index: int) -> np.ndarray:
+    def _frame(self, look: body.Look, scene: Scene, index: int) -> np.ndarray:
         rng = _rng(self.seed, FRAME, self.person, self.camera, index)
         dx, dy, flicker = rng.uniform(-1, 1, 3)
         exposure, tint, sway = self.drift * np.sin(2 * math.pi * index / DRIFT_FRAMES + self._drift_phases)
         phase = math.pi * (index - self.offset) / self.period
-        body = np.array(figure.pose(look, phase, scene.view))
-        body[:, :6] *= scene.scale
-        body[:, 0:4:2] += WIDTH / 2 + scene.shift + 0.4 * dx + 4 * sway
-        body[:, 1:4:2] += HEIGHT * (1 - scene.scale) / 2 + 0.6 * dy + math.cos(2 * phase)
+        walker = np.array(body.pose(look, phase, scene.view))
+        walker[:, :6] *= scene.scale
+        walker[:, 0:4:2] += WIDTH / 2 + scene.shift + 0.4 * dx + 4 * sway
+        walker[:, 1:4:2] += HEIGHT * (1 - scene.scale) / 2 + 0.6 * dy + math.cos(2 * phase)
         travelled = 1.2 * index * math.sin(scene.view)
-        strokes = np.vstack([_scroll(scene.clutter, travelled), body, _scroll(scene.obstacles, travelled)])
+        strokes = np.vstack([_scroll(scene.clutter, travelled), walker, _scroll(scene.obstacles, travelled)])
         strokes[:, :6] = np.round(strokes[:, :6] * 64) / 64  # the last bit of a sine differs between builds
         noise = rng.bit_generator.random_raw(HEIGHT * WIDTH * 3 // 8).view(np.int8).reshape(HEIGHT, WIDTH, 3)
         gain = (

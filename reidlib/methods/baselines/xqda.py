@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
+from reidlib.methods.baselines.pairs import metric_distances, pair_scatters
 from reidlib.methods.linalg import TriangularSpan, WholeSpace, any_span
-from reidlib.methods.pairs import metric_distances, pair_scatters
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 

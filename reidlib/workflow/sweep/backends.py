@@ -10,8 +10,8 @@ import joblib
 
 from reidlib.errors import ReidError
 from reidlib.inputs.log import Inputs, changes, other_copy
-from reidlib.workflow.kernel import Kernels
-from reidlib.workflow.point import Outcome, Point, library, run_point
+from reidlib.workflow.client import Kernels
+from reidlib.workflow.sweep.point import Outcome, Point, library, run_point
 
 Outcomes = Generator[tuple[str, Outcome], None, None]
 

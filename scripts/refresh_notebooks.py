@@ -1,4 +1,4 @@
-"""Rewrite the outputs stored in notebooks: `python -m reidlib.workflow.refresh [NAME...]`."""
+"""Rewrite the outputs stored in notebooks: `python -m scripts.refresh_notebooks [NAME...]`."""
 
 import os
 import re

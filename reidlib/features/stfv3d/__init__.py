@@ -13,7 +13,7 @@ import numpy as np
 from reidlib.cache import cached, cached_among
 from reidlib.errors import ReidError
 from reidlib.features.extract import Footage
-from reidlib.features.fisher import (
+from reidlib.features.stfv3d.fisher import (
     COMPONENTS,
     DIMENSIONS,
     fisher_vector,
@@ -22,7 +22,7 @@ from reidlib.features.fisher import (
     moments,
     project,
 )
-from reidlib.features.units import FEATURES, UNITS, pixels
+from reidlib.features.stfv3d.units import FEATURES, UNITS, pixels
 from reidlib.parallel import parallel_map
 
 SAMPLE = 100  # training pixels from each unit of each video

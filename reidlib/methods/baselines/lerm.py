@@ -10,10 +10,10 @@ import numpy as np
 from scipy.linalg import eigh
 
 from reidlib.methods.base import require
+from reidlib.methods.baselines.sets import PointToSet
 from reidlib.methods.linalg import normalise_rows, squared_distances
 from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
-from reidlib.methods.sets import PointToSet
 
 BETAS = 0.01, 0.09  # the weights of the neighbour graphs of points and of sets
 NEIGHBOURS = 1, 5  # of the same person, and of other people

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
+from reidlib.methods.baselines.pairs import metric_distances, pair_scatters
 from reidlib.methods.linalg import joint_axes, positive_eigh
-from reidlib.methods.pairs import metric_distances, pair_scatters
 from reidlib.methods.samples import Samples
 
 
