@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11
   - click>=8.2
   - filelock>=3.16
+  - h5py>=3.11
   - ipykernel>=6.17.1
   - ipython>=7.34
   - ipywidgets>=7.7.1

@@ -92,7 +92,7 @@ def reidlib(line: str) -> None:
 
 
 def features(people: int) -> str:
-    """A file of ready-made features: an image and a video of 5 rows for each person."""
+    """A file of precomputed features: an image and a video of 5 rows for each person."""
     if not (path := Path(f"features{people}.npz")).exists():
         sides = toy_people(people, ROWS["cycles"], WIDTH, SEED)
         ids, cameras = np.concatenate([s.people for s in sides]), np.repeat([1, 2], [people, 5 * people])

@@ -10,7 +10,7 @@ from reidlib import __version__
 project, release = "reidlib", __version__
 author = copyright = "The reidlib developers"
 
-extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.viewcode"]
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx.ext.viewcode"]
 root_doc = "README"
 include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "docs/site/api.rst", "notebooks/*.ipynb"]
 exclude_patterns = [".*", "build", "**/results"]
@@ -26,6 +26,7 @@ default_role = "code"
 autodoc_default_options = {"members": True, "member-order": "bysource", "exclude-members": "set_fit_request"}
 autodoc_inherit_docstrings = False
 autodoc_preserve_defaults = True
+napoleon_use_ivar = True
 maximum_signature_line_length = 90
 toc_object_entries_show_parents = "hide"
 
@@ -51,8 +52,15 @@ def number_notebook(app, doctree):
 
 
 def as_plain_text(app, what, name, obj, options, lines):
-    """Docstrings are plain text, where |x| is a norm, * is a product and indentation means nothing."""
-    lines[:] = [re.sub(r"`[^`]*`|[|*_]", escape, line.strip()) for line in lines]
+    """In a docstring's prose, |x| is a norm and * is a product.
+
+    Headings and examples are left as they are.
+    """
+    end = lines.index("Examples") if "Examples" in lines else len(lines)
+    lines[:end] = [
+        line if re.match(r"\*\*\w+$|[\w, ]+ : ", line) else re.sub(r"`[^`]*`|[|*_]", escape, line)
+        for line in lines[:end]
+    ]
 
 
 def escape(match):
@@ -62,4 +70,4 @@ def escape(match):
 def setup(app):
     app.connect("source-read", add_contents)
     app.connect("doctree-read", number_notebook, priority=400)  # before the navigation takes the titles
-    app.connect("autodoc-process-docstring", as_plain_text)
+    app.connect("autodoc-process-docstring", as_plain_text, priority=400)  # before napoleon

@@ -19,11 +19,13 @@ if TYPE_CHECKING:
 FOLDER = click.Path(file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
-DATASET_HELP = "A name from `reidlib data list`, or a path: a folder, a CSV manifest, a .npz or a .mat."
+DATASET_HELP = "A name from `reidlib data list`, or a path: a folder, or a .csv, .npz, .mat or .h5 file."
 parameters = click.option(
     "-p", "assignments", multiple=True, metavar="NAME=VALUE", help="A setting; repeatable."
 )
-cameras = click.option("--cameras", metavar="A,B", help="The probe camera, then the gallery camera.")
+cameras = click.option(
+    "--cameras", metavar="A,B|all", help="The probe camera and the gallery camera, or all pooled."
+)
 features = click.option("--features", metavar="F[+F]", help="The descriptors.  [default: the method's own]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -108,6 +110,9 @@ def sweep(
 @parameters
 @cameras
 @click.option(
+    "--query", type=click.Choice(["image", "video"]), help="One frame, or a whole tracklet (multi-shot)."
+)
+@click.option(
     "--splits", metavar="N|FILE", default="10", show_default=True, help="How many splits, or a file."
 )
 @click.option(
@@ -120,6 +125,7 @@ def evaluate(
     features: str | None,
     assignments: tuple[str, ...],
     cameras: str | None,
+    query: str | None,
     splits: str,
     seed: int,
     as_json: bool,
@@ -131,11 +137,13 @@ def evaluate(
 
     matchers = {method: _matcher(method, assignments) for method in methods}
     loaded = load(dataset)
+    named = {} if features is None else {"features": features}
+    experiment = Experiment(loaded, **named, cameras=cameras, query=query, splits=splits, seed=seed)
     for number, (method, matcher) in enumerate(matchers.items()):
-        usual = "whos" if loaded.ready_made else matcher.default_features
-        chosen = usual if features is None else features
-        experiment = Experiment(loaded, chosen, cameras=cameras, splits=splits, seed=seed)
-        record = record_evaluation(experiment, method, matcher)
+        own = (
+            experiment if named or loaded.precomputed else experiment.with_features(matcher.default_features)
+        )
+        record = record_evaluation(own, method, matcher)
         click.echo(json.dumps(record, allow_nan=False) if as_json else "\n" * bool(number) + as_text(record))
 
 
@@ -154,21 +162,17 @@ def fit(
     assignments: tuple[str, ...],
     cameras: str | None,
 ) -> None:
-    """Train a method on all of a data set's people, and save it for `reidlib search`."""
-    from reidlib.data import load
+    """Train a method on a data set's people, check it on some held out, and save it for `reidlib search`."""
     from reidlib.search.model import Model
     from reidlib.search.model_file import check_model_path
 
     check_model_path(path)
-    if (loaded := load(dataset)).ready_made:
-        raise ReidError(
-            f"a model must describe new pictures, and {loaded.name} has only features; fit on pictures"
-        )
-    model = Model.fit(loaded, _matcher(method, assignments), features, cameras=cameras)
+    model = Model.fit(dataset, _matcher(method, assignments), features, cameras=cameras)
     model.save(path)
     for note in model.notes:
         click.echo(note, err=True)
     click.echo("{}: {} with {features}, from {people} people".format(path, method, **model.trained_on))
+    click.echo(model.held_out or "there are too few people to hold any out, so the labels are not checked")
 
 
 @cli.command()
@@ -226,7 +230,7 @@ def data() -> None:
 @data.command("list")
 def list_data() -> None:
     """Show the named data sets, and which are present."""
-    from reidlib.evaluation.check import listing
+    from reidlib.data.benchmarks import listing
 
     click.echo(listing())
 

@@ -69,7 +69,15 @@ def theme() -> Any:
 
 
 def style(label: object, position: int = 0) -> dict[str, Any]:
-    """A method's fixed look. A variant such as "kvasl rbf" has its colour; other labels go by `position`."""
+    """A method's fixed look.
+
+    Parameters
+    ----------
+    label : object
+        A method's name. A variant such as "kvasl rbf" has its colour.
+    position : int
+        Decides the look of any other label.
+    """
     name = str(label).lower()
     families = [known for known in STYLES if re.match(rf"{re.escape(known)}\b", name)]
     colour = STYLES[max(families, key=len)][0] if families else PALETTE[position % len(PALETTE)]
@@ -82,7 +90,17 @@ def style(label: object, position: int = 0) -> dict[str, Any]:
 def panels(
     columns: int = 1, rows: int = 1, size: tuple[float, float] = (3.5, 2.7), **options: Any
 ) -> tuple[Figure, Any]:
-    """A figure and its axes, as `plt.subplots` gives them. A panel is a journal's column wide by default."""
+    """A figure and its axes, as `plt.subplots` gives them.
+
+    Parameters
+    ----------
+    columns, rows : int
+        Of panels.
+    size : tuple of float
+        One panel's, in inches. The default is a journal's column wide.
+    **options
+        For `plt.subplots`.
+    """
     inches = (size[0] * columns, size[1] * rows)
     return plt.subplots(rows, columns, figsize=inches, layout="constrained", **options)
 
@@ -96,7 +114,21 @@ def lines(
     ax: Axes | None = None,
     **labels: Any,
 ) -> Axes:
-    """A curve for each value of `by`, with a band from `low` to `high` where the table has them."""
+    """Curves, with a band from `low` to `high` where the table has them.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A row for each point.
+    x, y : str
+        The columns to plot.
+    by : str or None
+        The column that has a curve for each value.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+    **labels
+        For `Axes.set`, such as `title` and `ylim`.
+    """
     ax = ax or panels()[1]
     for position, (label, rows) in enumerate(table.groupby(by, sort=False) if by else [("", table)]):
         look, rows = style(label, position), rows.sort_values(x)
@@ -113,7 +145,19 @@ def lines(
 
 
 def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: Any) -> Axes:
-    """The CMC curves that `curves` gives, up to rank `top`."""
+    """CMC curves.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From `curves`.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+    top : int
+        The last rank to show.
+    **labels
+        For `Axes.set`, such as `title` and `ylim`.
+    """
     defaults = {"ylabel": "matching rate (%)", "ylim": (0, 101), "xticks": [1, *range(5, top + 1, 5)]}
     ax = ax or panels(size=(3.5, 2.8 + 0.09 * table["method"].nunique()))[1]
     return legend_below(lines(table[table["rank"] <= top], "rank", ax=ax, **(defaults | labels)))
@@ -123,7 +167,21 @@ def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: An
 def scan(
     table: pd.DataFrame, ax: Axes, mark: float, grid: np.ndarray, shaded: Sequence[bool], **labels: Any
 ) -> Axes:
-    """Curves against the `setting` column, with a line at `mark`, and hatching where `grid` is `shaded`."""
+    """Curves against a setting, with hatching where the objective has no minimum.
+
+    Parameters
+    ----------
+    table : DataFrame
+        With a `setting` column.
+    ax : Axes
+        Where to draw.
+    mark : float
+        The paper's choice.
+    grid, shaded : sequence
+        Values of the setting, and whether to hatch each.
+    **labels
+        For `Axes.set`, such as `title` and `ylim`.
+    """
     ax.set_xscale(labels.pop("xscale", "linear"))
     lines(table, "setting", ax=ax, **labels).get_legend().remove()
     ax.axvline(mark, color=".2", linewidth=0.9, linestyle=":", label="the paper's choice")
@@ -138,7 +196,15 @@ def scan(
 
 @theme()
 def legend_below(ax: Axes, columns: int = 2) -> Axes:
-    """Move the legend under the axes, where it hides no curve."""
+    """Move the legend under the axes, where it hides no curve.
+
+    Parameters
+    ----------
+    ax : Axes
+        The axes.
+    columns : int
+        Of the legend.
+    """
     under = ax.transAxes + ScaledTranslation(0, -0.45, ax.figure.dpi_scale_trans)
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, 0), bbox_transform=under, ncols=columns)
     return ax
@@ -153,7 +219,23 @@ def intervals(
     reference: float | None = None,
     **labels: Any,
 ) -> Axes:
-    """A point and its interval for each value of `y`, one for each value of `by` if that is given."""
+    """Points with their intervals, one above another.
+
+    Parameters
+    ----------
+    table : DataFrame
+        With `mean`, `low` and `high`.
+    y : str
+        The column that has a line for each value.
+    by : str, optional
+        A column that has a point on that line for each value.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+    reference : float, optional
+        Where to draw an upright line.
+    **labels
+        For `Axes.set`, such as `title` and `ylim`.
+    """
     ax = ax or panels()[1]
     places = {name: place for place, name in enumerate(table[y].unique())}
     groups = table.groupby(by or y, sort=False)
@@ -173,7 +255,19 @@ def intervals(
 
 @theme()
 def specification(curve: pd.DataFrame, choices: Sequence[str], title: str, reference: float = 0) -> Figure:
-    """A specification curve: the readings' effects in rising order, above the options that each takes."""
+    """A specification curve: the readings' effects in rising order, above the options that each takes.
+
+    Parameters
+    ----------
+    curve : DataFrame
+        A row for each reading, with its effect and `verdict`.
+    choices : sequence of str
+        The columns that hold the options.
+    title : str
+        Above the figure.
+    reference : float
+        Where to draw a level line.
+    """
     curve = curve.iloc[np.argsort(curve["mean"].round(6), kind="stable")].assign(place=range(len(curve)))
     options = [(name, option) for name in choices for option in sorted(set(curve[name]))]
     heights = (1.9, 0.16 * len(options) + 0.1)
@@ -206,7 +300,19 @@ def strip(
     ax: Axes | None = None,
     **labels: Any,
 ) -> Axes:
-    """8-bit RGB pictures of one size, side by side, with a caption under each."""
+    """Pictures side by side.
+
+    Parameters
+    ----------
+    pictures : sequence of ndarray
+        8-bit RGB, of one size.
+    captions : sequence
+        One under each.
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+    **labels
+        For `Axes.set`, such as `title` and `ylim`.
+    """
     ax = ax or panels(size=(min(7, 0.7 * len(pictures)), 1.7))[1]
     padded = np.pad(np.asarray(pictures), ((0, 0), (0, 0), (2, 2), (0, 0)), constant_values=255)
     ax.imshow(np.hstack(list(padded)))
@@ -220,6 +326,13 @@ def explore(draw: Callable[..., Figure], **sliders: Any) -> Any:
     """Sliders above the figure that `draw` returns for their values.
 
     Unlike `ipywidgets.interact` it has no output area, which can leave papermill waiting for ever.
+
+    Parameters
+    ----------
+    draw : callable
+        From the sliders' values to a figure.
+    **sliders
+        Widgets, by the names that `draw` takes.
     """
     import ipywidgets
 
@@ -240,14 +353,26 @@ def explore(draw: Callable[..., Figure], **sliders: Any) -> Any:
 
 
 def source(settings: Mapping[str, Any]) -> str:
-    """Where numbers came from, such as "ward (measured)", given an experiment's settings."""
+    """Where numbers came from, such as "ward (measured)".
+
+    Parameters
+    ----------
+    settings : mapping
+        From `Experiment.settings`.
+    """
     name = "simulator" if settings["dataset"] == "synthetic" else plain(settings["dataset"])
     drawn = ", views are a seeded draw" if settings.get("views") == "seeded draw" else ""
     return f"{name} ({settings['kind']}{drawn})"
 
 
 def plain(label: object) -> str:
-    """A label from the data, which Matplotlib must not read as mathematics."""
+    """Text that Matplotlib will not read as mathematics.
+
+    Parameters
+    ----------
+    label : object
+        A name from the data.
+    """
     return re.sub(r"(?<!\\)\$", r"\\$", str(label))
 
 

@@ -62,6 +62,10 @@ STILL_RATES = {
         "xqda gog": (49.72, 79.72, 88.67, 94.53),  # Matsukawa et al., CVPR 2016, with their release
     },
 }
+MARKET = {  # rank 1 and mAP on Market-1501, single query, as its leaderboards list them
+    "euclidean lomo": (26.07, 7.75),
+    "xqda lomo": (43.79, 22.22),
+}
 KVASL_BASELINES = ("kissme", "svmml", "klfda")
 Rates = Mapping[str, Mapping[str, Sequence[float]]]
 
@@ -141,3 +145,13 @@ def beside(summary: pd.DataFrame, dataset: str, kind: str, tables: Rates = RATES
         for part in (summary[rows == row].assign(source=kind), paper[paper["method"] == row])
     ]
     return pd.concat(parts, ignore_index=True)[["method", "source", "metric", "mean", "low", "high"]]
+
+
+def beside_market(summary: pd.DataFrame) -> pd.DataFrame:
+    """A measured summary of Market-1501, with the reported row under each method that has one."""
+    rows = [
+        (name, *cell) for name, rates in MARKET.items() for cell in zip(("rank1", "map"), rates, strict=True)
+    ]
+    reported = pd.DataFrame(rows, columns=["method", "metric", "mean"]).assign(source="reported")
+    both = pd.concat([summary.assign(source="measured"), reported]).set_index("method")
+    return both.loc[summary["method"].unique(), ["source", "metric", "mean", "low", "high"]].reset_index()

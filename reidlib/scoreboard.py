@@ -47,7 +47,21 @@ Rule = Callable[[pd.DataFrame], pd.DataFrame]
 
 
 class Item(NamedTuple):
-    """Something that a paper states. `data` is what it was stated for; `others` can only test its reach."""
+    """Something that a paper states.
+
+    Parameters
+    ----------
+    paper, place, statement : str
+        Which paper says it, where, and what.
+    notebook : str
+        The one whose tables answer it.
+    rule : callable
+        From such a table to verdicts.
+    claim : str
+        Which of the rule's claims.
+    data, others : sequence of str
+        What it was stated for, and what can only test its reach.
+    """
 
     paper: str
     place: str
@@ -127,7 +141,17 @@ ITEMS = [
 
 
 class Run(NamedTuple):
-    """A finished run of a notebook that the scoreboard reads. It counts unless it has an `objection`."""
+    """A finished run of a notebook that the scoreboard reads.
+
+    Parameters
+    ----------
+    folder : Path
+        Its output.
+    notebook, data : str
+        What was run, and on which benchmark.
+    objection : str
+        Why it does not count, or "".
+    """
 
     folder: Path
     notebook: str
@@ -136,7 +160,13 @@ class Run(NamedTuple):
 
 
 def find_runs(folders: Iterable[str | Path] = ()) -> list[Run]:
-    """The runs in `figures/`, then those at any depth in `folders`. Provenance alone says what a run is."""
+    """The runs in `figures/`, and then further ones. Provenance alone says what a run is.
+
+    Parameters
+    ----------
+    folders : iterable of str or Path
+        Searched at any depth.
+    """
     given = [Path(folder).expanduser() for folder in folders]
     if missing := [folder for folder in given if not folder.is_dir()]:
         raise ReidError(f"there is no folder {missing[0]}; name one that `reidlib reproduce` wrote")
@@ -145,10 +175,15 @@ def find_runs(folders: Iterable[str | Path] = ()) -> list[Run]:
 
 
 def scoreboard(runs: Iterable[Run]) -> pd.DataFrame:
-    """A row for each item, data set and form. Of two runs that answer the same row, the later one counts.
+    """A row for each item, data set and form.
 
     The strongest reading's row also says in how many `readings` the claim `holds` and `fails`, and which
     `choice` matters most: the mean effects of its options lie so far `apart`.
+
+    Parameters
+    ----------
+    runs : iterable of Run
+        Of two that answer the same row, the later one counts.
     """
     folders = {(run.notebook, run.data): run.folder for run in runs if not run.objection}
 
@@ -191,12 +226,18 @@ def scoreboard(runs: Iterable[Run]) -> pd.DataFrame:
 
 
 def readable(board: pd.DataFrame) -> pd.DataFrame:
-    """A scoreboard as text, without the printed presets. An item's untested data sets share a row."""
+    """A scoreboard as text, without the printed presets. An item's untested data sets share a row.
+
+    Parameters
+    ----------
+    board : DataFrame
+        From `scoreboard`.
+    """
     strongest, repaired = (board[board["form"] == FORMS[form]] for form in ("strongest", "repaired"))
     columns = {
-        "strongest reading": [*map(_cell, strongest.to_dict("records"))],
+        "strongest reading": [*map(as_text, strongest.to_dict("records"))],
         "all readings": [*map(_spread, strongest.to_dict("records"))],
-        "repaired": [*map(_cell, repaired.to_dict("records"))],
+        "repaired": [*map(as_text, repaired.to_dict("records"))],
     }
     rows = strongest.assign(
         published=strongest["item"] + ": " + strongest["published"],
@@ -206,7 +247,14 @@ def readable(board: pd.DataFrame) -> pd.DataFrame:
     return alike.agg({"data": "; ".join})[rows.columns]
 
 
-def _cell(row: dict[Any, Any]) -> str:
+def as_text(row: dict[Any, Any]) -> str:
+    """A verdict with its effect.
+
+    Parameters
+    ----------
+    row : dict
+        Of a table of verdicts.
+    """
     if row["verdict"] == NOT_TESTED:
         return NOT_TESTED
     text = "{verdict}: {mean:+z.1f} ({low:+z.1f} to {high:+z.1f}), {of}".format_map(row)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from reidlib import published
+from reidlib import claims, published
 from reidlib.errors import choose
 from reidlib.evaluation import display_table, summarise
 from reidlib.files import atomic, shipped
@@ -20,6 +20,7 @@ from reidlib.scoreboard import (
     NOT_TESTED,
     PROTOCOLS,
     READINGS,
+    as_text,
     find_runs,
     readable,
     scoreboard,
@@ -28,7 +29,7 @@ from reidlib.workflow.output import PROVENANCE
 from reidlib.workflow.tables import read_csv
 
 BLOCK = re.compile(r"^(<!-- recorded: (\S+) -->\n).*?^(<!-- end -->)", re.DOTALL | re.MULTILINE)
-BEYOND = "08_beyond_the_papers"
+BEYOND, MANY_CAMERAS = "08_beyond_the_papers", "12_many_cameras"
 RANKS = ["rank1", "rank5", "rank10", "rank20"]
 
 
@@ -119,7 +120,13 @@ def across(notebook: str) -> str:
 def rates(summary: pd.DataFrame) -> str:
     """A summary with a column for each metric."""
     table = display_table(summary).reset_index()
-    return markdown(table.rename(columns=lambda name: name.replace("rank", "rank ").capitalize()))
+    return markdown(
+        table.rename(
+            columns=lambda name: (
+                {"map": "mAP", "minp": "mINP"}.get(name) or name.replace("rank", "rank ").capitalize()
+            )
+        )
+    )
 
 
 def beyond() -> str:
@@ -129,6 +136,25 @@ def beyond() -> str:
     ]
     table = pd.concat(tables)[["data", "method", "metric", "mean", "low", "high"]]
     return rates(table[table["metric"].isin(RANKS)])
+
+
+def market() -> str:
+    """Notebook 12's first table, beside other authors' figures."""
+    return rates(published.beside_market(scores("market1501", MANY_CAMERAS, "results")))
+
+
+def market_claims() -> str:
+    """Each paper's scores and verdicts on Market-1501."""
+    parts = []
+    for name, rule in (("kvasl", claims.kvasl), ("phdl", claims.benchmark)):
+        table = scores("market1501", MANY_CAMERAS, name)
+        verdicts = rule(table)
+        cells = verdicts[["claim", "method"]].assign(verdict=[*map(as_text, verdicts.to_dict("records"))])
+        parts += [
+            rates(summarise(table, ["rank1", "rank10", "map"])),
+            markdown(cells.rename(columns=str.capitalize)),
+        ]
+    return "\n\n".join(parts)
 
 
 def checks() -> str:
@@ -146,7 +172,9 @@ def records() -> str:
         rows.append(
             {
                 "Folder in `figures/`": f"`{path.parts[-3]}/{path.parts[-2]}`",
-                "Cameras": "every pair" if "camera_pairs" in record else " to ".join(record["cameras"]),
+                "Cameras": "every pair"
+                if "camera_pairs" in record
+                else " to ".join(record["cameras"]).replace("all to all", "all"),
                 "Splits": "{splits}, {splits_source}".format_map(record),
                 "Data digest": f"`{record['data_digest'][:12]}`",
             }
@@ -164,6 +192,8 @@ BLOCKS: dict[str, Callable[[], str]] = {
     "videos": lambda: across(BENCHMARK),
     "stills": lambda: across(KERNELS),
     "beyond": beyond,
+    "market": market,
+    "market-claims": market_claims,
     "checks": checks,
     "records": records,
 }

@@ -9,9 +9,9 @@ from PIL import Image
 from scipy.io import savemat
 
 from reidlib.data import load
-from reidlib.data.benchmarks import BENCHMARKS
+from reidlib.data.benchmarks import BENCHMARKS, listing
 from reidlib.errors import ReidError
-from reidlib.evaluation.check import check, listing
+from reidlib.evaluation.check import check
 from reidlib.evaluation.splits import make_splits
 
 ILIDS_PEOPLE = [f"person{n:03}" for n in range(1, 320) if n % 16]  # 300 numbers, with gaps

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from reidlib.data.dataset import ImageFiles, Tracklet
+from reidlib.data.dataset import Tracklet
+from reidlib.data.frames import ImageFiles
 from reidlib.features import WHOS, Descriptor, Footage
-from reidlib.features.extract import BATCH
+from reidlib.features.footage import BATCH
 
 CALLS = []
 SOURCE = """\

@@ -54,8 +54,8 @@ def test_text_agrees_with_json(reidlib):
     (status, text, _), record = reidlib(command), json.loads(reidlib(f"{command} --json")[1])
     assert status == 0
     assert "(synthetic)" in text and "seeded halves (seed 0)" in text and "8 of 8 videos" in text
-    rows = [line.split()[:2] for line in text.splitlines()[-5:]]
-    assert rows == [[metric, f"{record[metric]:.2f}"] for metric in HEADLINE]
+    rows = [line.split()[:2] for line in text.splitlines()[-6:]]
+    assert rows == [[metric, f"{record[metric]:.2f}"] for metric in [*HEADLINE, "minp"]]
 
 
 def test_the_seed_decides_the_result(reidlib):

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from reidlib.data.clips import Clip
-from reidlib.data.folders import find_tracklets, natural_key
+from reidlib.data.folders import find_tracklets
+from reidlib.data.labels import natural_key
 from reidlib.errors import ReidError
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from reidlib.data import load
+from reidlib.data.simulator import SimulatedFrames
 from reidlib.errors import ReidError
 from reidlib.features import DINOv2, Footage, dinov2, feature_names, make_descriptors
-from reidlib.features.sampling import FRAMES, sample_spans
+from reidlib.features.footage import SAMPLE, unlabelled
 
 deep = pytest.mark.skipif(
     not (find_spec("torch") and find_spec("transformers")), reason="needs the deep extra; run make deep"
@@ -41,10 +42,12 @@ def test_without_the_extra_the_error_gives_the_install_command(monkeypatch):
 
 @pytest.mark.parametrize("length", [1, 2, 7, 8, 9, 23, 10_000])
 def test_a_sample_of_frames_is_bounded_and_evenly_spaced(length):
-    frames = [frame for span in sample_spans(length) for frame in span]
-    assert len(set(frames)) == len(frames) == min(length, FRAMES)
+    frames = [
+        frame for span in unlabelled(SimulatedFrames(0, 1, 1, length)).spans("sample") for frame in span
+    ]
+    assert len(set(frames)) == len(frames) == min(length, SAMPLE)
     assert frames == sorted(frames) and frames[-1] < length
-    assert np.diff([-1, *frames, length]).max() <= length / FRAMES + 1
+    assert np.diff([-1, *frames, length]).max() <= length / SAMPLE + 1
 
 
 def test_pooling_keeps_the_person_and_drops_the_background():

@@ -196,7 +196,7 @@ def test_a_command_may_follow_a_direct_run_and_a_report_is_never_stale(out, monk
         direct(scratch, 2, "results")
         return "it failed" if name in failing else None
 
-    data = SimpleNamespace(name="<i>", synthetic=False, stills=True, ready_made=False)
+    data = SimpleNamespace(name="<i>", synthetic=False, stills=True, precomputed=False)
     notebooks = {name: toy(Path(f"{name}.ipynb")) for name in ("01_data_preparation", "one", "two")}
     monkeypatch.setattr(runner, "execute_into", execute)
     monkeypatch.setattr(reproduce, "shipped_notebooks", lambda: notebooks)

@@ -4,6 +4,7 @@ import pytest
 from reidlib.errors import ReidError
 from reidlib.evaluation import score_ranking
 from reidlib.methods import Euclidean, Fusion, Samples, fusion
+from reidlib.methods.fusion import regression, subspace
 
 
 def sides(people, seed, width=60, rows=3, swap=False):
@@ -41,7 +42,9 @@ def literal(model, train, test):
     whiten = vectors / np.sqrt(1 + values / model.ridge)
     _, singular, axes = np.linalg.svd(means @ whiten)
     weights = np.full(len(axes), float(model.residual))
-    weights[: len(singular)] = (1 + fusion.DAMPING) / (singular**2 / np.mean(singular**2) + fusion.DAMPING)
+    weights[: len(singular)] = (1 + subspace.DAMPING) / (
+        singular**2 / np.mean(singular**2) + subspace.DAMPING
+    )
     embed = whiten @ axes.T * np.sqrt(weights)
     a, b = (unit(lift(side.means(), camera) @ embed) for camera, side in enumerate(model.scale(*test)))
     hubs = np.sort(unit(X[: len(train[0])] @ embed) @ b.T, axis=0)[-fusion.NEIGHBOURS :].mean(axis=0)
@@ -92,7 +95,7 @@ def test_people_seen_by_one_camera_only_can_train():
 
 def test_a_large_training_set_keeps_one_row_a_video(monkeypatch):
     monkeypatch.setattr("reidlib.methods.kernels.MAX_ROWS", 100)
-    model = Fusion().fit(*sides(30, 0))
+    model = Fusion(learner="subspace").fit(*sides(30, 0))
     assert len(model.rows_) == 60 and rank1(model, *sides(50, 1)) > 0.95
 
 
@@ -102,3 +105,51 @@ def test_a_large_training_set_keeps_one_row_a_video(monkeypatch):
 def test_settings_out_of_range_are_refused(name, value):
     with pytest.raises(ReidError, match=name):
         Fusion(**{name: value}).fit(*sides(4, 0))
+
+
+def test_left_out_scores_are_those_of_fitting_without_the_person(monkeypatch):
+    monkeypatch.setattr(regression, "BLOCK", 7)
+    rng = np.random.default_rng(0)
+    X, people = unit(rng.normal(size=(30, 9))).astype("f4"), rng.permutation(30) % 6
+    fitted = regression.regress(regression.gram_matrix(X), people)
+    K, targets, out = np.exp(X @ X.T - 1), (np.eye(6)[people] - 1 / 6) / 5**0.25, people == 2
+    scores = K[out][:, ~out] @ np.linalg.solve(
+        K[~out][:, ~out] + regression.RIDGE * np.eye(25), targets[~out]
+    )
+    scores[:, 2] = 0
+    expected = unit(np.sign(scores) * abs(scores) ** regression.ROOT @ fitted.axes)
+    np.testing.assert_allclose(fitted.strangers[out], expected, atol=1e-3)
+
+
+def test_a_sketch_keeps_cosines(monkeypatch):
+    monkeypatch.setattr(regression, "SKETCH", 2000)
+    rng = np.random.default_rng(0)
+    X = 1e40 * (rng.normal(size=(20, 9000)) + rng.normal(size=9000))
+    rows = regression.sketch(Samples(X), regression.sketch_plan(9000))
+    assert rows.shape == (20, 2000) and abs(rows @ rows.T - unit(X) @ unit(X).T).max() < 0.1
+
+
+def curved(people, seed):
+    """A picture shows a person's look or its negative, which no linear map can undo."""
+    rng = np.random.default_rng(seed)
+    who = np.repeat(np.arange(people), 3)
+    looks = rng.normal(size=(people, 6))[who]
+    return [
+        Samples(looks * rng.choice([-1, 1], (len(who), 1)) + 0.1 * rng.normal(size=looks.shape), who)
+        for _ in "ab"
+    ]
+
+
+def test_with_many_rows_validation_chooses_the_learner(monkeypatch):
+    monkeypatch.setattr("reidlib.methods.kernels.MAX_ROWS", 100)
+    assert Fusion().fit(*sides(30, 0)).learner_ == "subspace"
+    model, test = Fusion().fit(*curved(150, 0)), curved(30, 1)
+    assert model.learner_ == "regression" and len(model.rows_) == 900
+    assert rank1(model, *test) > 0.9
+
+
+@pytest.mark.parametrize("learner", ["subspace", "regression"])
+def test_a_distance_is_one_less_the_product_of_the_transforms(learner):
+    model, (probe, gallery) = Fusion(learner=learner).fit(*sides(10, 0)), sides(7, 1)
+    products = model.transform(probe, "probe") @ model.transform(gallery, "gallery").T
+    np.testing.assert_allclose(model.distances(probe, gallery), 1 - products)

@@ -5,7 +5,7 @@ import pytest
 from test_contract import toy
 from test_histlbp import PICTURES, noise
 
-from reidlib.evaluation.protocol import Experiment
+from reidlib.evaluation import Experiment
 from reidlib.evaluation.record import record_evaluation
 from reidlib.features import GOG, gog, make_descriptors
 from reidlib.files import data_root

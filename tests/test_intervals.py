@@ -43,7 +43,7 @@ def test_the_tidy_table_has_a_row_for_each_query_and_survives_a_file(tmp_path):
     scores = pd.DataFrame([row([1, 0, 1], people), row([0, 0, 1], people, split=1)])
     write_csv(scores, tmp_path / "scores.csv")
     table = per_query(read_csv(tmp_path / "scores.csv"))
-    assert list(table) == ["method", "split", "query", "identity", "rank", "ties", "ap"]
+    assert list(table) == ["method", "split", "query", "identity", "rank", "ties", "ap", "inp"]
     assert list(table["identity"]) == 2 * people and list(table["rank"]) == [1, 3, 1, 3, 3, 1]
     with pytest.raises(ReidError, match="no per-query record"):
         per_query(scores.drop(columns="queries"))

@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 from skimage.color import rgb2hsv
 from test_histlbp import PICTURES, noise
 
-from reidlib.evaluation.protocol import Experiment
+from reidlib.evaluation import Experiment
 from reidlib.evaluation.record import record_evaluation
 from reidlib.features import LOMO, make_descriptors
 from reidlib.features.lomo import retinex_channels, retinex_value

@@ -70,7 +70,7 @@ def test_a_search_sees_what_an_evaluation_sees_with_stfv3d_and_cycles(path):
 
 
 @pytest.mark.parametrize("cameras", ["1,2", "2,1"])
-def test_the_cached_means_give_the_distances_of_fusion_itself(cameras):
+def test_the_cached_embeddings_give_the_distances_of_fusion_itself(cameras):
     model, (probe, gallery) = Model.fit(DATASET, "fusion", "whos", cameras=cameras), map(DATASET.view, "12")
     rows = [WHOS()(tracklet.read()) for tracklet in gallery]
     videos = Samples(np.vstack(rows), items=np.repeat(range(10), [*map(len, rows)]))

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from pathlib import Path
 from unicodedata import normalize
 
 import cv2
@@ -114,7 +113,7 @@ def test_a_manifest_gives_the_same_data_as_the_tree(tree, content):
     ("content", "message"),
     [
         (CSV.encode("cp1252"), "line 8 is not UTF-8"),
-        (CSV.replace("camera", "cam").encode(), "no column named camera"),
+        (CSV.replace("camera", "view").encode(), "no column named camera"),
         ((CSV + "gone.png,1,cam2").encode(), "line 22: there is no file 'gone.png'"),
         ((CSV + f"{FRAMES[0]},other,cam2").encode(), "line 22: line 2 gives the same file"),
         ((CSV + f"{FRAMES[0]},,cam2").encode(), "line 22: the person is empty"),
@@ -144,12 +143,12 @@ def test_market_names_follow_their_folders(tmp_path):
     train = names("bounding_box_train", ["0002", "0007"], "12") + names("bounding_box_train", ["0009"], "2")
     test = names("bounding_box_test", ["0001", "0003", "0000", "-1"], "123")
     pictures(tmp_path, train + test + names("query", ["0001", "0003"], "1"))
-    experiment = Experiment(tmp_path)
+    experiment = Experiment(tmp_path, cameras="1,2")
     probe, gallery = experiment.trial(0).test
     assert [(s.train, s.test) for s in experiment.splits] == [(("0002", "0007"), ("0001", "0003"))]
     assert sorted(probe.people) == ["0001", "0001", "0003", "0003"]
     assert sorted(gallery.people) == ["0000", "0000", "0001", "0001", "0003", "0003"]
-    for part in ("junk pictures (id -1): 6", "pair 1 to 2 of 3 cameras: 12", "both cameras: 1 ('0009')"):
+    for part in ("junk (id -1): 6", "outside cameras 1 and 2: 6", "both cameras: 1 ('0009')"):
         assert part in "\n".join(experiment.notes)
     before = load(tmp_path).digest()
     (tmp_path / test[0]).rename(tmp_path / "query/0001_c1s1_3_00.jpg")
@@ -214,10 +213,10 @@ def test_a_copy_in_another_format_is_no_probe(tree):
 
 def test_too_little_data_is_one_line(tree):
     shutil.rmtree(tree / "cam10")
-    with pytest.raises(ReidError, match="two different cameras"):
+    with pytest.raises(ReidError, match="0 people with a match"):
         Experiment(tree)
     shutil.copytree(tree / "cam2", tree / "copy")
-    with pytest.raises(ReidError, match="every picture of camera cam2 is also in camera copy"):
+    with pytest.raises(ReidError, match="10 of the 10 pictures of camera cam2 are copies"):
         Experiment(tree)
     with pytest.raises(ReidError, match="cannot tell the people and cameras"):
         load(tree / "cam2")
@@ -278,7 +277,7 @@ def test_a_square_matrix_is_settled_by_its_name(tmp_path):
         ({"features": np.ones((32, 32))}, "features_rows or features_columns"),
         ({"features": FEATURES[1:]}, "there are 32 ids"),
         ({"features": np.where(IDS[:, None] == 3, np.nan, FEATURES)}, "sample 3 .* NaN.*all 4 faults"),
-        ({"cameras": CAMERAS[1:]}, "31 cameras, 32 ids"),
+        ({"cameras": CAMERAS[1:]}, "32 ids, 31 cameras"),
         ({"ids": np.where(IDS == 2, np.nan, IDS)}, "entry 2 of ids"),
         ({"ids": IDS.astype(object)}, "Python objects"),
         ({"labels": IDS}, "both ids and labels"),
@@ -290,7 +289,7 @@ def test_bad_features_name_the_cause(tmp_path, change, message):
         load(tmp_path / "f.npz")
 
 
-def test_a_v73_file_says_how_to_save_it(tmp_path):
-    Path(tmp_path, "f.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(512))
-    with pytest.raises(ReidError, match="'-v7'"):
+def test_a_file_that_is_cut_short_says_so(tmp_path):
+    (tmp_path / "f.mat").write_bytes(b"MATLAB 7.3 MAT-file".ljust(512))
+    with pytest.raises(ReidError, match="damaged"):
         load(tmp_path / "f.mat")

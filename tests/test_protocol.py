@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
+from reidlib.data.dataset import parse_cameras
 from reidlib.data.simulator import simulate, simulated_tracklet
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment, evaluate, paired
-from reidlib.evaluation.protocol import camera_pair
 from reidlib.methods import METHODS, PHDL, Euclidean, Samples, make_method
 
 DATASET = simulate(n_people=9, n_frames=(22, 26))
@@ -89,7 +89,10 @@ def test_more_splits_only_add_to_the_end(experiment):
 
 def test_the_record_identifies_the_pictures(experiment, other_test_pictures):
     a, b = experiment.settings(), other_test_pictures.settings()
-    assert [key for key in a if a[key] != b[key]] == ["data_digest"]
+    assert [key for key in a if a[key] != b[key]] == [
+        "data_digest",
+        "split_digests",
+    ]  # other lengths, so other frames
 
 
 def test_scores_do_not_depend_on_threads(experiment, monkeypatch):
@@ -144,4 +147,4 @@ def test_phdl_beats_euclidean_by_ten_points_on_ward(real):
 
 
 def test_a_camera_name_may_be_typed_with_a_separate_accent():
-    assert camera_pair("entre\N{COMBINING ACUTE ACCENT}e, b") == ("entrée", "b")
+    assert parse_cameras("entre\N{COMBINING ACUTE ACCENT}e, b") == ("entrée", "b")

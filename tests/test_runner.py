@@ -171,7 +171,7 @@ def test_reproduce_writes_a_report_in_which_names_stay_text(monkeypatch):
     monkeypatch.setattr(
         reproduce.data,
         "load",
-        lambda name: SimpleNamespace(name=name, synthetic=False, stills=False, ready_made=False),
+        lambda name: SimpleNamespace(name=name, synthetic=False, stills=False, precomputed=False),
     )
     index = reproduce.reproduce(name, Path("out")).read_text(encoding="utf-8")
     for part in ("A toy</h2>", "<td>007</td><td>0.1235</td>", '"01_toy/a%20b.csv"', 'src="01_toy/p.png"'):
@@ -185,7 +185,7 @@ def test_reproduce_leaves_out_the_video_notebooks_on_stills(monkeypatch, capsys)
     toy(Path("notebooks/01_data_preparation.ipynb"), "1 / 0")
     toy(Path("notebooks/06_toy.ipynb"), SAVE)
     monkeypatch.setattr(runner, "shipped", Path)
-    stills = SimpleNamespace(name="viper", synthetic=False, stills=True, ready_made=False)
+    stills = SimpleNamespace(name="viper", synthetic=False, stills=True, precomputed=False)
     monkeypatch.setattr(reproduce.data, "load", lambda name: stills)
     reproduce.reproduce("viper", Path("out"))
     assert sorted(path.stem for path in Path("out").glob("*.html")) == ["06_toy", "index"]

@@ -50,7 +50,7 @@ def test_each_kind_of_tracklet_is_found():
 def test_a_gallery_too_large_for_memory_ranks_the_same(monkeypatch):
     held = search("probe.png", "gallery").ranking
     monkeypatch.setattr("reidlib.search.untrained.BATCH", 2)
-    monkeypatch.setattr("reidlib.features.shelf.IN_MEMORY", 1)
+    monkeypatch.setattr("reidlib.features.store.IN_MEMORY", 1)
     for match, expected in zip(search("probe.png", "gallery").ranking, held, strict=True):
         assert match.name == expected.name and match.distance == pytest.approx(expected.distance, abs=1e-5)
 
@@ -114,7 +114,8 @@ def test_sheets_replace_only_sheets_and_stay_out_of_the_gallery(tmp_path, monkey
 
 def test_fit_then_search_from_the_command_line(reidlib):  # noqa: F811
     fitted = reidlib("fit --dataset synthetic --model m --features whos -p scaling=pooled")
-    assert fitted == (0, "m: fusion with whos, from 8 people\n", "")
+    assert fitted[::2] == (0, "")
+    assert fitted[1].startswith("m: fusion with whos, from 8 people\nheld out, 8 people: rank 1 of ")
     status, out, err = reidlib(f"{SEARCH} --model m --top 2 --sheet s.png --json")
     record, expected = json.loads(out), search("probe.png", "gallery", "m").ranking
     assert (status, err, record["tracklets"], record["sheet"]) == (0, "", 3, "s.png")

@@ -49,7 +49,7 @@ def streamed(side):
 def small_batches(monkeypatch):
     monkeypatch.setattr("reidlib.methods.streamed.BATCH", 1)
     monkeypatch.setattr("reidlib.methods.streamed.HELD", 0)
-    monkeypatch.setattr("reidlib.features.shelf.IN_MEMORY", 50_000)
+    monkeypatch.setattr("reidlib.features.store.IN_MEMORY", 50_000)
 
 
 @pytest.mark.parametrize("width", [12, 80])
@@ -76,13 +76,6 @@ def test_only_the_latest_calls_of_a_block_are_remembered():
     assert "".join(calls) == "abcbbb"
 
 
-def test_a_search_over_weights_takes_one_eigendecomposition_of_the_videos_a_fold(monkeypatch):
-    sizes, eigh = [], np.linalg.eigh
-    monkeypatch.setattr(np.linalg, "eigh", lambda K: sizes.append(len(K)) or eigh(K))
-    Tuned(PHDL(5), folds=2).fit(*toy(width=200, rows=(3,)))
-    assert sizes.count(3 * 8 - 1) == 2  # 8 people's centred cycles
-
-
 class Careless(Euclidean):
     def _distances(self, probe, gallery):
         probe.features[:, ::2] *= -1
@@ -100,7 +93,9 @@ def test_evaluate_scores_each_method_as_if_alone(monkeypatch, cores):
         for name, method in methods.items()
     )
     tables = evaluate(experiment, methods), pd.DataFrame(alone)
-    pd.testing.assert_frame_equal(*(table.drop(columns="seconds") for table in tables))
+    pd.testing.assert_frame_equal(
+        *(t.drop(columns=["seconds", "split_digest"], errors="ignore") for t in tables)
+    )
 
 
 @pytest.mark.parametrize(

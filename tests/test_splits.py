@@ -5,7 +5,7 @@ import pytest
 from scipy.io import savemat
 
 from reidlib.data import Dataset, Split, Tracklet
-from reidlib.data.dataset import ImageFiles
+from reidlib.data.frames import ImageFiles
 from reidlib.errors import ReidError
 from reidlib.evaluation.splits import make_splits
 from reidlib.files import data_root

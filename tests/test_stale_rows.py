@@ -45,7 +45,8 @@ FILES |= {"weights1.txt": "0", "early.txt": "0", "calls.log": ""}
 SCRIPT = """\
 from pathlib import Path
 import helper, mine
-from reidlib.data.dataset import ImageFiles, Tracklet
+from reidlib.data.dataset import Tracklet
+from reidlib.data.frames import ImageFiles
 from reidlib.features import Footage
 def row(*settings):
     video = Footage(Tracklet("", "", "", ImageFiles((Path("0.bmp"),))))

@@ -11,12 +11,13 @@ from test_benchmarks import ILIDS_PEOPLE, write_official
 from reidlib import plots
 from reidlib.cli import cli
 from reidlib.data import Dataset, Tracklet, load
-from reidlib.data.benchmarks import benchmark_folder
-from reidlib.data.dataset import DRAWN, ImageFiles
+from reidlib.data.benchmarks import benchmark_folder, listing
+from reidlib.data.dataset import DRAWN
+from reidlib.data.frames import ImageFiles
 from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
-from reidlib.evaluation.check import check, listing
+from reidlib.evaluation.check import check
 from reidlib.evaluation.record import record_evaluation
 from reidlib.features import Descriptor, Footage
 from reidlib.methods import Euclidean
@@ -93,7 +94,7 @@ def trees(tmp_path_factory):
 def generated(trees, monkeypatch):
     monkeypatch.setenv("REIDLIB_DATA", str(trees))
     monkeypatch.delattr(Footage, "energy")  # stills have no optical flow
-    monkeypatch.setattr("reidlib.features.extract.cached", lambda compute, *key: compute())
+    monkeypatch.setattr("reidlib.cache.store.size_limit", lambda: 0)
     return lambda name, splits=2, **settings: Experiment(name, [Position()], splits=splits, **settings)
 
 
@@ -165,10 +166,10 @@ def test_a_copy_of_a_picture_is_never_drawn_against_it(generated, tmp_path):
     write_tree(tmp_path, map(str, range(12)))
     files = [(str(i // 2), i, copy) for i in range(11) for copy in "ab"]  # person 5 has one picture, twice
     stills = tuple(Tracklet(f"{i}{c}", p, "any", ImageFiles((tmp_path / str(i),))) for p, i, c in files)
-    experiment = generated(Dataset("copies", stills, DRAWN, stills=True), 5)
+    experiment = generated(Dataset("copies", stills, DRAWN), 5)
     for i in range(5):
         used = [picture for half in experiment.trial(i) for side in half for picture in pictures(side)]
-        assert sorted(used) == list(range(10))
+        assert sorted(used) == list(range(11))
 
 
 def test_results_say_when_views_are_drawn(generated):

@@ -16,32 +16,35 @@ def cached(compute: Callable[[], np.ndarray], code: object, *key: object) -> np.
 
     `code` is a function, an instance or a list of them. Where that is in doubt, nothing is read or stored.
     """
-    return cached_among(lambda _: [compute()], code, [key])
+    return cached_each(lambda _: [compute()], code, [key])[0]
 
 
-def cached_among(
-    compute: Callable[[list[int]], Iterable[np.ndarray]], code: object, keys: Sequence[object]
-) -> np.ndarray:
-    """As `cached`, for the first of several arrays that are cheaper to make together.
+def cached_each(
+    compute: Callable[[list[int]], Iterable[np.ndarray]],
+    code: object,
+    keys: Sequence[object],
+    wanted: int | None = None,
+) -> list[np.ndarray]:
+    """As `cached`, for several arrays that are cheaper to make together. The first `wanted` are returned.
 
-    If the first is missing, `compute` is given the positions of all that are missing, and all are stored.
+    If one of those is missing, `compute` is given the positions of all that are missing, and all are stored.
     """
-    parts = code if isinstance(code, list) else [code]
+    parts, wanted = code if isinstance(code, list) else [code], wanted or len(keys)
     version, own = library_version(parts), OwnCode(parts)
-    first = version and own.is_certain and _name(version, keys[0])
-    if not first:
-        return next(iter(compute([0])))
-    if (entry := store.read(first)) and own.matches(entry.inputs):
-        return entry.array
-    missing = {0: first}
-    if store.is_writable():
-        others = ((i, _name(version, key)) for i, key in enumerate(keys) if i)
-        missing |= {i: name for i, name in others if not store.holds(name)}
-    arrays = list(compute(list(missing)))
-    if (inputs := own.inputs()) is not None:
-        for name, array in zip(missing.values(), arrays, strict=True):
-            store.write(name, store.Entry(array, inputs))
-    return arrays[0].copy()  # a view would keep the others in memory
+    names = [_name(version, key) if version and own.is_certain else "" for key in keys[:wanted]]
+    entries = (store.read(name) if name else None for name in names)
+    arrays = {i: entry.array for i, entry in enumerate(entries) if entry and own.matches(entry.inputs)}
+    if missing := {i: name for i, name in enumerate(names) if i not in arrays}:
+        if all(names) and store.is_writable():
+            others = ((i, _name(version, keys[i])) for i in range(wanted, len(keys)))
+            missing |= {i: name for i, name in others if not store.holds(name)}
+        arrays |= zip(missing, compute(list(missing)), strict=True)
+        if all(names) and (inputs := own.inputs()) is not None:
+            for i, name in missing.items():
+                store.write(name, store.Entry(arrays[i], inputs))
+    return [
+        arrays[i].copy() if i in missing else arrays[i] for i in range(wanted)
+    ]  # a view would hold the rest
 
 
 def _name(version: str, key: object) -> str:

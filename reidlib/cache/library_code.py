@@ -13,7 +13,7 @@ import psutil
 from reidlib.inputs.recorder import LIBRARY, PACKAGES
 from reidlib.inputs.state import digest, file_digest, stamp
 
-PIPELINE = "reidlib.features.extract"  # brings pictures to a descriptor
+PIPELINE = "reidlib.features.footage"  # brings pictures to a descriptor
 IMPORT = re.compile(r"^\s*(?:from|import) (reidlib[\w.]*)(?: import (\([^)]*|.*))?", re.MULTILINE)
 NUMERICAL = re.compile(r"(numpy|scipy|numba|pillow|opencv\w*|torch|transformers)-.*-info", re.IGNORECASE)
 

@@ -87,6 +87,13 @@ BENCHMARKS = {
         page="http://homepages.dcc.ufmg.br/~william/datasets.html",
         picture=r"seq1/p\d+/[^/]+\.png",
     ),
+    "market1501": Benchmark(
+        layouts.load_market1501,
+        "1,501 people, 6 cameras, stills",
+        "Zheng et al., ICCV 2015",
+        page="https://zheng-lab.cecs.anu.edu.au/Project/project_reid.html",
+        picture=r"bounding_box_train/\d{4}_c\ds\d_\d+_\d+\.jpg",
+    ),
 }
 # These come in the videos' archives, and share their folders.
 BENCHMARKS["ilids-vid-stills"] = replace(
@@ -125,3 +132,20 @@ def manual_steps(name: str) -> str:
 def vacant(folder: Path) -> bool:
     """Whether nothing is at `folder`, or only an empty folder."""
     return not os.path.lexists(folder) or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def listing() -> str:
+    """A table of the named data sets, and whether each is ready."""
+    rows = [("name", "state", "content", "cite"), ("synthetic", "built in", "simulated walkers", "")]
+    rows += [(name, _state(name), row.content, row.citation) for name, row in BENCHMARKS.items()]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join([*table, "", f"Benchmarks are kept in {data_root()} (REIDLIB_DATA)."])
+
+
+def _state(name: str) -> str:
+    try:
+        load_benchmark(name)
+    except ReidError:
+        return "missing" if vacant(benchmark_folder(name)) else "incomplete"
+    return "ready"

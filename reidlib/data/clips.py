@@ -12,7 +12,7 @@ import numpy as np
 
 from reidlib.cache import cached
 from reidlib.data.containers import is_truncated
-from reidlib.data.dataset import changed
+from reidlib.data.frames import changed
 from reidlib.errors import ReidError
 from reidlib.inputs.state import Stamp, file_digest, stamp
 

@@ -18,11 +18,11 @@ from reidlib.data.benchmarks import (
     manual_steps,
     vacant,
 )
-from reidlib.data.dataset import Dataset
+from reidlib.data.dataset import Dataset, Tracklet
 from reidlib.errors import ReidError, choose
-from reidlib.evaluation.check import unreadable
 from reidlib.files import scratch_folder
 from reidlib.memory import size_text
+from reidlib.parallel import parallel_map
 
 TIMEOUT = 30.0  # seconds of silence from a server
 
@@ -125,5 +125,15 @@ def _fault(benchmark: Benchmark, dataset: Dataset) -> str | None:
     """What is wrong with the pictures, judged by their digest if it is known, and by decoding them if not."""
     if benchmark.digest:
         return None if dataset.digest() == benchmark.digest else "its pictures differ from the known copy"
-    bad = unreadable(dataset)
-    return f"{len(bad)} of its pictures cannot be decoded" if bad else None
+    bad = sum(parallel_map(_undecodable, dataset.tracklets, "checking"))
+    return f"{bad} of its pictures cannot be decoded" if bad else None
+
+
+def _undecodable(tracklet: Tracklet) -> int:
+    count = 0
+    for i in range(len(tracklet)):
+        try:
+            next(tracklet.frames.images([i]))
+        except ReidError:
+            count += 1
+    return count

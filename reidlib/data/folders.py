@@ -1,14 +1,14 @@
 """Find the tracklets in a folder of a user's own footage. No picture is decoded."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from reidlib.data.clips import Clip
-from reidlib.data.dataset import Frames, ImageFiles
+from reidlib.data.frames import Frames, ImageFiles
 from reidlib.data.images import is_our_output
+from reidlib.data.labels import natural_key
 from reidlib.errors import ReidError
 from reidlib.files import MANIFEST
 
@@ -30,7 +30,6 @@ CLIPS = (
 )
 LITTER = ("thumbs.db", "desktop.ini", ".ds_store", "__macosx")  # what file managers leave, besides "._*"
 MAX_DEPTH = 50  # levels of folders
-NUMBER = re.compile(r"([0-9]+)")
 
 
 class Contents(NamedTuple):
@@ -40,9 +39,9 @@ class Contents(NamedTuple):
     skipped: list[str]
 
 
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """Sorts "frame2" before "Frame10"."""
-    return [int(part) if i % 2 else part for i, part in enumerate(NUMBER.split(name.casefold()))], name
+def files_of(frames: Frames) -> tuple[Path, ...]:
+    """The files that hold a tracklet's frames."""
+    return (frames.path,) if isinstance(frames, Clip) else getattr(frames, "paths", ())
 
 
 def find_tracklets(root: Path, strict: bool = True) -> Contents:
@@ -63,7 +62,9 @@ def find_tracklets(root: Path, strict: bool = True) -> Contents:
     if (strict or not tracklets) and (dead := dead_links(root, skipped)):
         raise ReidError(dead[0])
     if not tracklets:
-        raise ReidError(f"there is no picture or video in {root}; use files such as .png, .jpg, .mp4 or .avi")
+        phone = any(name.lower().endswith((".heic", ".heif")) for name in skipped)
+        cure = "save its HEIC photos as JPEG" if phone else "use files such as .png, .jpg, .mp4 or .avi"
+        raise ReidError(f"there is no picture or video in {root}; {cure}")
     return Contents(tracklets, skipped)
 
 

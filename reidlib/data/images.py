@@ -12,6 +12,7 @@ from reidlib.errors import ReidError
 from reidlib.files import SOFTWARE
 
 MAX_PIXELS = 64_000_000
+UNREAD = dict.fromkeys((b"heic", b"heix", b"mif1", b"msf1"), "HEIC") | {b"avif": "AVIF"}  # by their brand
 BACKDROP = (128, 128, 128)  # what shows through transparent pixels
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
@@ -33,6 +34,10 @@ def read_image(path: Path, content: bytes | None = None) -> np.ndarray:
         limit = f"the limit of {MAX_PIXELS // 10**6} megapixels"
         raise ReidError(f"the image {path} is over {limit}; crop it to the person") from error
     except Image.UnidentifiedImageError as error:
+        if kind := UNREAD.get((content or path.read_bytes())[8:12]):
+            raise ReidError(
+                f"cannot read the image {path}, which is {kind}; save it as JPEG or PNG"
+            ) from error
         raise ReidError(f"cannot read the image {path} (unknown format); replace or remove it") from error
     except (OSError, SyntaxError, ValueError) as error:
         raise ReidError(f"cannot read the image {path} ({error}); replace or remove it") from error

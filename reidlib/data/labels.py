@@ -1,12 +1,11 @@
-"""What the readers of users' data share: ids as text, tracklets' names, and counts of what is left out."""
+"""Labels as text: one spelling, one order, and a line that counts them."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from unicodedata import normalize
 
-from reidlib.data.dataset import ANY, Frames, Tracklet
-from reidlib.data.folders import natural_key
-
-Entry = tuple[str, str, str, Frames]  # camera, person, track (which may be empty), frames
+NUMBER = re.compile(r"([0-9]+)")
+NUMERIC_ID = re.compile(r"(?<![^ ])0*([0-9]+)$")
 
 
 def clean(text: str) -> str:
@@ -14,17 +13,19 @@ def clean(text: str) -> str:
     return normalize("NFC", text.encode(errors="backslashreplace").decode().replace("\0", "").strip())
 
 
-def make_tracklets(entries: Iterable[Entry]) -> tuple[Tracklet, ...]:
-    """Name and order the tracklets by their labels alone, so that every format gives the same scores."""
-    made: dict[str, Tracklet] = {}
-    for *labels, frames in entries:
-        camera, person, track = (clean(str(label)) for label in labels)
-        camera = f"{ANY}_" if camera == ANY else camera  # which would stand for every camera
-        name = "/".join(filter(None, (camera, person, track)))
-        while name in made:
-            name += "+"
-        made[name] = Tracklet(name, person, camera, frames)
-    return tuple(made[name] for name in sorted(made, key=natural_key))
+def padded(person: str) -> str:
+    """An id that is a number, with at least four digits. A folder has 0001 where an array has 1."""
+    return NUMERIC_ID.sub(lambda number: number[1].zfill(4), person)
+
+
+def person_key(person: str) -> tuple[str, str]:
+    """Sorts ids that are numbers by their value, and others as text."""
+    return NUMERIC_ID.sub(lambda number: number[1].zfill(30), person), person
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts "frame2" before "Frame10"."""
+    return [int(part) if i % 2 else part for i, part in enumerate(NUMBER.split(name.casefold()))], name
 
 
 def counted(what: str, names: Sequence[str]) -> tuple[str, ...]:

@@ -4,9 +4,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
+from glob import glob
 from pathlib import Path
 
-from reidlib.data.dataset import ANY, DRAWN, Dataset, ImageFiles, Tracklet
+from reidlib.data.dataset import ANY, DRAWN, GALLERY, Dataset, Tracklet
+from reidlib.data.frames import Frames, ImageFiles
+from reidlib.data.own.assembly import make_table
+from reidlib.data.own.entries import Reading
+from reidlib.data.own.file_names import read_names
+from reidlib.data.own.settings import Settings
 from reidlib.errors import ReidError
 from reidlib.files import data_root
 
@@ -82,7 +89,7 @@ def load_viper(folder: Path) -> Dataset:
     root = _require(folder, "cam_a/[0-9]*_*.bmp", "cam_a/000_45.bmp").parents[1]
     found = _pictures(root, r"cam_([ab])/(\d{3})_\d+\.bmp", 1264)
     stills = [_still(root, match, match[2], NUMBERED[match[1]]) for match in found]
-    return Dataset("viper", _complete(stills, "12", 632), ("1", "2"), stills=True)
+    return Dataset("viper", _complete(stills, "12", 632), ("1", "2"))
 
 
 def load_prid2011_stills(folder: Path) -> Dataset:
@@ -92,7 +99,8 @@ def load_prid2011_stills(folder: Path) -> Dataset:
         _still(root, match, match[2] + (match[1] if int(match[3]) > 200 else ""), NUMBERED[match[1]])
         for match in _pictures(root, r"cam_([ab])/(person_(\d{4}))\.png", 385 + 749)
     ]
-    return Dataset("prid2011-stills", _complete(stills, "", 934), ("1", "2"), distractors=True, stills=True)
+    stills = [replace(t, role=GALLERY) if t.person.endswith(("a", "b")) else t for t in stills]
+    return Dataset("prid2011-stills", _complete(stills, "", 934), ("1", "2"))
 
 
 def load_ilids_vid_stills(folder: Path) -> Dataset:
@@ -102,7 +110,7 @@ def load_ilids_vid_stills(folder: Path) -> Dataset:
     found = _pictures(root, r"cam([12])/(person\d{3})/cam\1_\2\.png", 600)
     stills = _complete([_still(root, match, match[2], match[1]) for match in found], "12", 300)
     splits = _official_splits("train_test_splits_ilidsvid.mat", folder)
-    return Dataset("ilids-vid-stills", stills, ("1", "2"), splits_file=splits, stills=True)
+    return Dataset("ilids-vid-stills", stills, ("1", "2"), splits_file=splits)
 
 
 def load_caviar4reid(folder: Path) -> Dataset:
@@ -114,14 +122,14 @@ def load_caviar4reid(folder: Path) -> Dataset:
         _still(root, match, match[1], ("2" if int(match[2]) > 10 else "1") if match[1] in in_both else ANY)
         for match in found
     ]
-    return Dataset("caviar4reid", _complete(stills, "", 72), DRAWN, stills=True)
+    return Dataset("caviar4reid", _complete(stills, "", 72), DRAWN)
 
 
 def load_ilids(folder: Path) -> Dataset:
     """119 people with 2 to 8 pictures each and no camera labels, as `Persons/PPPPNNN.jpg`."""
     root = _require(folder, NUMBERED_JPG, "Persons/PPPPNNN.jpg").parent
     stills = [_still(root, match, match[1]) for match in _pictures(root, r"(\d{4})\d{3}\.jpg", 476)]
-    return Dataset("ilids", _complete(stills, "", 119), DRAWN, stills=True)
+    return Dataset("ilids", _complete(stills, "", 119), DRAWN)
 
 
 def load_ethz(folder: Path) -> Dataset:
@@ -129,7 +137,20 @@ def load_ethz(folder: Path) -> Dataset:
     root = _require(folder, "seq1/p[0-9]*/*.png", "seq1/p001/*.png").parents[2]
     found = _pictures(root, r"(seq[123]/p\d+)/\w.*\.png")
     stills = [_still(root, match, match[1].replace("/", "_")) for match in found]
-    return Dataset("ethz", _complete(stills, "", 146), DRAWN, stills=True, max_train=6, max_probes=1)
+    return Dataset("ethz", _complete(stills, "", 146), DRAWN, max_train=6, max_probes=1)
+
+
+def load_market1501(folder: Path) -> Dataset:
+    """1,501 people in 6 cameras, as `bounding_box_train/0002_c1s1_000451_03.jpg`, with stated queries."""
+    root = _require(
+        folder, "bounding_box_train/*_c1s*.jpg", "bounding_box_train/0002_c1s1_000451_03.jpg"
+    ).parents[1]
+    found: dict[str, Frames] = {}
+    for part, count in (("bounding_box_train", 12_936), ("query", 3368), ("bounding_box_test", 19_732)):
+        names = _pictures(root, part + r"/(-1|\d{4})_c\ds\d_.*\.jpg", count)
+        found[part] = ImageFiles(tuple(root / name[0] for name in names))
+    settings = Settings(root, layout="names")
+    return make_table("market1501", read_names(root, found, settings) or Reading([], ""), settings)
 
 
 def _find(folder: Path, pattern: str) -> Path | None:
@@ -156,8 +177,7 @@ def _tracklet(person: str, camera: str, paths: Iterable[Path]) -> Tracklet:
 
 def _pictures(root: Path, name: str, count: int | None = None) -> list[re.Match[str]]:
     """The files whose path from `root` fits the regex `name`, in order. There must be `count` of them."""
-    paths = root.glob("*/" * name.count("/") + "*")
-    names = sorted(path.relative_to(root).as_posix() for path in paths)
+    names = sorted(name.replace(os.sep, "/") for name in glob("*/" * name.count("/") + "*", root_dir=root))  # noqa: PTH207 (3x as fast)
     found = [match for text in names if (match := re.fullmatch(name, text))]
     if count not in (None, len(found)):
         raise ReidError(f"it has {len(found)} pictures where the benchmark has {count}")

@@ -1,9 +1,11 @@
 """Protocols, ranking metrics and tables of results."""
 
-from reidlib.evaluation.protocol import Experiment, Trial
+from reidlib.evaluation.experiment import Experiment, Trial
+from reidlib.evaluation.protocol import select
 from reidlib.evaluation.queries import per_query
 from reidlib.evaluation.ranking import Ranking, score_ranking
 from reidlib.evaluation.results import curves, display_table, evaluate, paired, summarise
+from reidlib.evaluation.splits import make_splits
 from reidlib.evaluation.tuning import Tuned
 
 __all__ = [
@@ -14,8 +16,10 @@ __all__ = [
     "curves",
     "display_table",
     "evaluate",
+    "make_splits",
     "paired",
     "per_query",
     "score_ranking",
+    "select",
     "summarise",
 ]

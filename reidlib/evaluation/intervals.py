@@ -17,10 +17,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
+from reidlib.data.labels import padded
 from reidlib.errors import ReidError
 from reidlib.evaluation.queries import QUERIES, RATE, has_queries, unpack
 
 TRAINING_SHARE = 0.1  # of the variance between splits; more splits do not average it away
+DIGEST = "split_digest"
 RUN = ("split", "cameras")  # the columns that tell one method's rows apart
 
 
@@ -47,11 +49,12 @@ class Estimate:
         if not (rates.all() and has_queries(rows)):
             return cls(splits, np.empty(0), np.empty((0, len(metrics))), rates)
         runs = [*map(unpack, rows[QUERIES])]
-        identities, owner = np.unique(np.concatenate([run.identity for run in runs]), return_inverse=True)
+        written, owner = np.unique(np.concatenate([run.identity for run in runs]), return_inverse=True)
+        identities, same = np.unique([*map(padded, written)], return_inverse=True)
         shares = 1 / (len(splits) * np.bincount(split)[split])
         scores = (run.scores(metrics) for run in runs)
         errors = [(s - s.mean(axis=0)) * share / len(s) for s, share in zip(scores, shares, strict=True)]
-        return cls(splits, identities, _sums(owner, np.vstack(errors)), rates)
+        return cls(splits, identities, _sums(same[owner], np.vstack(errors)), rates)
 
     @property
     def mean(self) -> np.ndarray:
@@ -93,6 +96,13 @@ def lead(ours: pd.DataFrame, theirs: pd.DataFrame, metrics: Sequence[str]) -> Es
     if not (common := set(a) & set(b)):
         raise ReidError("these methods were scored on no common split; evaluate them on one experiment")
     ours, theirs = (rows.loc[[run in common for run in runs]] for rows, runs in ((ours, a), (theirs, b)))
+    if all(DIGEST in rows and rows[DIGEST].notna().all() for rows in (ours, theirs)):
+        own, other = ({*zip(*(rows[key] for key in [*keys, DIGEST]), strict=True)} for rows in (ours, theirs))
+        if own != other:
+            raise ReidError(
+                f"these methods were scored on different splits (see {DIGEST}); evaluate them with the same "
+                "labels, cameras, query and seed"
+            )
     if not (has_queries(ours) and has_queries(theirs)):
         ours, theirs = (rows.drop(columns=QUERIES, errors="ignore") for rows in (ours, theirs))
     first, second = Estimate.of(ours, metrics), Estimate.of(theirs, metrics)

@@ -16,31 +16,34 @@ from reidlib.errors import ReidError
 from reidlib.evaluation.ranking import Ranking
 
 QUERIES = "queries"
-RATE = re.compile(r"rank\d+|map")  # the metrics that are a mean over queries, in percent
+RATE = re.compile(r"rank\d+|map|minp")  # the metrics that are a mean over queries, in percent
 
 
 class Queries(NamedTuple):
-    """For each query of one split: its person, and the rank, ties and AP that `Ranking` gives it."""
+    """For each query of one split: its person, and the rank, ties, AP and INP that `Ranking` gives it."""
 
     identity: np.ndarray
     rank: np.ndarray
     ties: np.ndarray
     ap: np.ndarray
+    inp: np.ndarray
 
     def scores(self, metrics: Sequence[str]) -> np.ndarray:
         """A (queries, metrics) table in percent. A tie shares the credit among its places."""
-        ranks = np.array([0 if metric == "map" else int(metric.removeprefix("rank")) for metric in metrics])
+        ranks = np.array([int(metric.removeprefix("rank")) if "rank" in metric else 0 for metric in metrics])
         hits = np.clip((ranks - self.rank[:, None] + 1) / (self.ties[:, None] + 1), 0, 1)
-        return 100 * np.where(ranks, hits, self.ap[:, None])
+        return 100 * np.where(
+            ranks, hits, np.where(np.equal(metrics, "map"), self.ap[:, None], self.inp[:, None])
+        )
 
 
 def pack(ranking: Ranking, people: np.ndarray) -> str:
-    """The queries that have a true match. `ties` is left out if all zero, and `ap` if it is 1 / rank."""
+    """The queries that have a true match. `ties` is left out if all zero, and `ap` and `inp` if 1 / rank."""
     matched = np.isfinite(ranking.ap)
     ranks, ties, ap = ranking.ranks[matched], ranking.ties[matched], ranking.ap[matched]
     columns = {"identity": people[matched].astype(str), "rank": ranks}
     columns |= {"ties": ties} if ties.any() else {}
-    columns |= {} if np.allclose(ap, 1 / ranks) else {"ap": ap.round(6)}
+    columns |= {} if np.allclose(ap, 1 / ranks) else {"ap": ap.round(6), "inp": ranking.inp[matched].round(4)}
     return json.dumps({name: values.tolist() for name, values in columns.items()}, separators=(",", ":"))
 
 
@@ -50,7 +53,8 @@ def unpack(cell: str) -> Queries:
         columns = json.loads(cell)
         ranks = np.array(columns["rank"])
         ties, ap = columns.get("ties", 0 * ranks), columns.get("ap", 1 / ranks)
-        return Queries(np.array(columns["identity"]), ranks, np.array(ties), np.array(ap))
+        inp = columns.get("inp", np.nan * ranks if "ap" in columns else ap)
+        return Queries(np.array(columns["identity"]), ranks, *map(np.array, (ties, ap, inp)))
     except (ValueError, LookupError, TypeError) as error:
         raise ReidError("the `queries` column is damaged; use the table as it was written") from error
 
@@ -60,7 +64,19 @@ def has_queries(scores: pd.DataFrame) -> bool:
 
 
 def per_query(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each method, split and `query`: its `identity`, the `rank` of its match, `ties` and `ap`."""
+    """The scores of each query.
+
+    Parameters
+    ----------
+    scores : DataFrame
+        From `evaluate`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each method, split and `query`: the `split_digest`, its `identity`, the `rank` of its first
+        match, the `ties` with that, `ap` and `inp`.
+    """
     if not has_queries(scores):
         raise ReidError("these scores have no per-query record; compute them again with `evaluate`")
     labels = [name for name in scores if not RATE.fullmatch(name) and name not in (QUERIES, "seconds")]

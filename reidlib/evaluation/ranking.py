@@ -1,10 +1,11 @@
-"""CMC and mean average precision of a distance matrix.
+"""CMC, mean average precision and mINP of a distance matrix.
 
 Tied distances score their expectation over all orders of the tie. A model that says the same of everyone
 therefore scores chance, whatever the order of the gallery.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 
 import numpy as np
 import pandas as pd
@@ -16,25 +17,52 @@ from reidlib.jit import compiled
 
 @dataclass(frozen=True)
 class Ranking:
-    """Scores as fractions. `cmc[k - 1]` is the share of probes with a true match in their first k places.
+    """Scores as fractions.
 
-    `ap` is each probe's average precision (the mean of the precision at each true match). It is NaN for a
-    probe with no true match in the gallery; those are left out of both scores, and counted in `unmatched`.
-    `ranks` is the best place that each probe's first true match can take, and `ties` counts the wrong items
-    at the very same distance.
+    Parameters
+    ----------
+    cmc : ndarray
+        `cmc[k - 1]` is the share of probes with a true match in their first k places.
+    ap : ndarray
+        Each probe's average precision: the mean of the precision at each true match. It is NaN for a probe
+        with no true match in the gallery. Those are left out of every score, and counted in `unmatched`.
+    ranks : ndarray
+        The best place that each probe's first true match can take.
+    ties : ndarray
+        The number of wrong items at the very same distance as that match.
+    inp : ndarray
+        Each probe's inverse negative penalty (Ye et al., arXiv:2001.04193): the precision at its last true
+        match.
     """
 
     cmc: np.ndarray
     ap: np.ndarray
     ranks: np.ndarray
     ties: np.ndarray
+    inp: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["Ranking"]) -> "Ranking":
+        """The ranking of all the probes of several `parts`."""
+        weights = [len(part.ap) - part.unmatched for part in parts]
+        each = (np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)[1:])
+        return (
+            parts[0] if len(parts) == 1 else cls(np.average([part.cmc for part in parts], 0, weights), *each)
+        )
+
+    @property
+    def minp(self) -> float:
+        """The mean of `inp`."""
+        return float(np.nanmean(self.inp))
 
     @property
     def map(self) -> float:
+        """The mean of `ap`."""
         return float(np.nanmean(self.ap))
 
     @property
     def unmatched(self) -> int:
+        """The number of probes with no true match."""
         return int(np.isnan(self.ap).sum())
 
 
@@ -47,7 +75,29 @@ def score_ranking(
     *,
     max_rank: int = 50,
 ) -> Ranking:
-    """Score (probes, gallery) distances. Given cameras, a probe's own person in its own camera is ignored."""
+    """Score a matrix of distances.
+
+    Parameters
+    ----------
+    distances : array_like of shape (probes, gallery)
+        Smaller is more alike.
+    probe_people, gallery_people : array_like
+        The identities.
+    probe_cameras, gallery_cameras : array_like, optional
+        If they are given, a probe's own person in its own camera is ignored: the same-camera rule.
+    max_rank : int
+        The length of the CMC curve.
+
+    Returns
+    -------
+    Ranking
+
+    Examples
+    --------
+    >>> ranking = score_ranking([[0.1, 0.2, 0.3, 0.4]], ["a"], ["a", "b", "c", "a"], max_rank=2)
+    >>> ranking.cmc.tolist(), ranking.map, ranking.minp
+    ([1.0, 1.0], 0.75, 0.5)
+    """
     distances = np.asarray(distances)
     if distances.dtype.kind not in "biuf":
         raise ReidError(f"distances must be real numbers, not {distances.dtype}")
@@ -60,16 +110,16 @@ def score_ranking(
     cameras = _shared_codes("cameras", probe_cameras, gallery_cameras, distances.shape)
     by_person = np.argsort(people[1])
     starts, stops = (np.searchsorted(people[1][by_person], people[0], side) for side in ("left", "right"))
-    hits, ap = np.zeros(max_rank), np.full(len(distances), np.nan)
+    hits, (ap, inp) = np.zeros(max_rank), np.empty((2, len(distances)))
     ranks, ties = np.zeros((2, len(distances)), int)
     for i, row in enumerate(distances):
         if np.isnan(row.min()):
             raise ReidError(f"the distances of probe {i} hold NaN; check the features and the fitted model")
         own = by_person[starts[i] : stops[i]]
-        ap[i], ranks[i], ties[i] = _score_probe(row, own, cameras[0][i], cameras[1], hits)
+        ap[i], inp[i], ranks[i], ties[i] = _score_probe(row, own, cameras[0][i], cameras[1], hits)
     if np.isnan(ap).all():
         raise ReidError("no probe has a true match in another camera; check the person and camera ids")
-    return Ranking(hits / np.isfinite(ap).sum(), ap, ranks, ties)
+    return Ranking(hits / np.isfinite(ap).sum(), ap, ranks, ties, inp)
 
 
 def _shared_codes(
@@ -90,10 +140,10 @@ def _shared_codes(
 @compiled()
 def _score_probe(
     row: np.ndarray, own: np.ndarray, camera: int, cameras: np.ndarray, hits: np.ndarray
-) -> tuple[float, int, int]:
-    """Add one probe's CMC to `hits`, and return its AP, rank and ties. `own` indexes its person's items."""
+) -> tuple[float, float, int, int]:
+    """Add one probe's CMC to `hits`, and return its AP, INP, rank and ties. `own` is its person's items."""
     true, ignored = np.sort(row[own[cameras[own] != camera]]), row[own[cameras[own] == camera]]
-    found, total, rank, ties = 0, 0.0, 0, 0
+    found, total, rank, ties, before, size, right = 0, 0.0, 0, 0, 0, 0, 0
     while found < len(true):  # one pass for each group of equal distances that holds a true match
         d = true[found]
         before, size = _count(row, d)
@@ -109,7 +159,13 @@ def _score_probe(
                 missed *= max(size - right - j, 0) / max(size - j, 1)
                 hits[before + j] += 1 - missed
         found += right
-    return total / found if found else np.nan, rank, ties
+    if not found:
+        return np.nan, np.nan, 0, 0
+    inp, chance = 0.0, right / size  # that the last true match has the last place in its group
+    for place in range(size, right - 1, -1):
+        inp += chance * found / (before + place)
+        chance *= (place - right) / max(place - 1, 1)
+    return total / found, inp, rank, ties
 
 
 @compiled()

@@ -21,12 +21,29 @@ from reidlib.methods.sharing import sharing
 class Tuned(BaseEstimator):
     """A method that tries each candidate on held-out training people, and refits the best on all of them.
 
-    Without a `grid` it takes the method's own, less any setting that was changed from its default. The best
-    has the highest mAP, which is steadier than rank 1 on a small fold; a tie goes to the settings as given.
-    A candidate that the method refuses, such as an unbounded PHDL, is left out. If it refuses all that the
-    grid offers, so does `fit`.
+    The best has the highest mAP, which is steadier than rank 1 on a small fold; a tie goes to the settings as
+    given. A candidate that the method refuses, such as an unbounded PHDL, is left out. If it refuses all that
+    the grid offers, so does `fit`.
 
-    The folds end once `enough` people have been held out; None runs them all, however many people there are.
+    Parameters
+    ----------
+    method : Matcher
+        With the settings as given.
+    grid : mapping or sequence of mappings, optional
+        As for scikit-learn's `ParameterGrid`. The default is the method's own, less any setting that was
+        changed from its default.
+    folds : int
+        Of the training people.
+    random_state : int
+        Of the folds.
+    enough : int or None
+        The folds end once so many people have been held out. None runs them all.
+
+    Examples
+    --------
+    >>> from reidlib.methods import XQDA
+    >>> Tuned(XQDA(), {"ridge": [0.001, 0.01]}).candidates()
+    [{}, {'ridge': 0.01}]
     """
 
     def __init__(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reidlib.errors import ReidError, choose
 from reidlib.features.base import Descriptor
 from reidlib.features.dinov2 import DINOv2
-from reidlib.features.extract import Footage
+from reidlib.features.footage import Footage
 from reidlib.features.gog import GOG
 from reidlib.features.histlbp import HistLBP
 from reidlib.features.lomo import LOMO
@@ -36,14 +36,30 @@ DESCRIPTORS: dict[str, type[Descriptor]] = {
 
 
 def feature_names(features: str) -> list[str]:
-    """The names in a text such as "stfv3d+whos", in the order of their blocks: STFV3D comes last."""
+    """The names in a text, in the order of their blocks: STFV3D comes last.
+
+    Parameters
+    ----------
+    features : str
+        Such as "stfv3d+whos".
+    """
     return list(_parse(features))
 
 
 def make_descriptors(features: str | Sequence[Descriptor]) -> list[Descriptor]:
-    """The image descriptors named in a text, which leaves out STFV3D. Ready-made ones pass through.
+    """The image descriptors that a text names, which leaves out STFV3D.
 
-    "dinov2:NAME_OR_FOLDER" names another model.
+    Parameters
+    ----------
+    features : str or sequence of Descriptor
+        Such as "whos+lomo". "dinov2:NAME_OR_FOLDER" names another model. Descriptors pass through.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> (lomo,) = make_descriptors("lomo")
+    >>> lomo(np.zeros((2, 128, 48, 3), np.uint8)).shape
+    (2, 26960)
     """
     if not isinstance(features, str):
         return list(features)

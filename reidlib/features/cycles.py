@@ -18,13 +18,15 @@ Departures from the STFV3D release of Liu et al.:
 As in the release, nothing tests how well the sinusoid fits: noise is cut into pieces of a plausible length.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 import cv2
 import numpy as np
 
 from reidlib.errors import ReidError
+
+SPARSE_STEP = (2.5, 6.0)  # frames, in footage that is too sparse to show the rhythm of walking
 
 
 def flow_energy(frames: Iterable[np.ndarray]) -> np.ndarray:
@@ -68,3 +70,32 @@ def find_cycles(energy: np.ndarray, step_frames: tuple[float, float]) -> np.ndar
     minimum = (0.5 - np.angle(amplitude) / (2 * np.pi)) * period + 0.5  # energy[i] lies at time i + 0.5
     times = np.arange((minimum + 0.5) % period, len(energy) + 2, period / 2).astype(int)  # nearest frames
     return np.column_stack([times[:-2:2], times[1:-1:2], times[2::2]])
+
+
+def estimate_step(profiles: Sequence[np.ndarray]) -> tuple[float, float] | None:
+    """The range of a step in frames, from many videos' energy profiles, or None if they do not tell.
+
+    A peak in their mean spectrum is the rhythm of walking. If there is none, and the energy varies about as
+    much over a few frames as over many, the frames are too far apart to resolve a step.
+    """
+    from scipy.ndimage import gaussian_filter1d  # late, since a search needs none of these
+    from scipy.signal import detrend
+    from scipy.stats import rankdata
+
+    ranked = [detrend(rankdata(profile)) for profile in profiles if len(profile) >= 8 and np.ptp(profile)]
+    signals = [x / x.std() for x in ranked if x.std() > 1e-6]
+    if sum(map(len, signals)) < 100:
+        return None
+    size = 4 * max(128, *map(len, signals))
+    power = gaussian_filter1d(sum(abs(np.fft.rfft(x, size)) ** 2 for x in signals), size / 100)
+    longest = min(40, np.median([*map(len, signals)]) / 1.5)
+    bins = np.arange(int(size / longest), int(size / 2.3))
+    flanks = np.maximum(power[(0.6 * bins).astype(int)], power[np.minimum(1.4 * bins, size // 2).astype(int)])
+    if len(peaks := bins[power[bins] > (1.3 + 10 / np.sqrt(sum(map(len, signals)))) * flanks]):
+        period = size / peaks[power[peaks].argmax()]
+        found = round(1.4 * period) / 2, round(2.8 * period) / 2
+        return max(found, SPARSE_STEP)  # a shorter period cannot be told from its own harmonics
+    slow, quick = (
+        power[int(size / most) : int(size / least)].mean() for least, most in ((10, 20), SPARSE_STEP)
+    )
+    return SPARSE_STEP if slow < 2 * quick else None

@@ -32,10 +32,16 @@ _TORCH_LOCK = threading.Lock()  # PyTorch uses every core, so its callers take t
 class DINOv2(Descriptor):
     """Patch tokens of four layers, each in 8 stripes. A block is the upper or lower half of one layer.
 
-    model: NAME or NAME@REVISION on Hugging Face, or a folder with config.json and safetensors weights.
-    device: "cpu", or a PyTorch device such as "cuda".
-    precision: "float32", or "auto" for bfloat16 on a CPU that has instructions for it.
-    weights: the SHA-256 of the model's files. It is filled in, and keys the cache; if given, it must match.
+    Parameters
+    ----------
+    model : str
+        NAME or NAME@REVISION on Hugging Face, or a folder with config.json and safetensors weights.
+    device : str
+        "cpu", or a PyTorch device such as "cuda".
+    precision : str
+        "float32", or "auto" for bfloat16 on a CPU that has instructions for it.
+    weights : str
+        The SHA-256 of the model's files. It is filled in, and keys the cache; if given, it must match.
     """
 
     model: str = "facebook/dinov2-small"

@@ -25,7 +25,10 @@ class LOMO(Descriptor):
     Codes are counted in 10 x 10 windows at three scales, and each of the 40 rows of windows keeps a code's
     largest count, so that it matters little which way the person faces.
 
-    retinex: even out the lighting before colours are counted, in two ways whose results are averaged.
+    Parameters
+    ----------
+    retinex : bool
+        Even out the lighting before colours are counted, in two ways whose results are averaged.
     """
 
     retinex: bool = True

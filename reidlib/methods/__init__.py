@@ -3,7 +3,7 @@
 from typing import Any
 
 from reidlib.errors import choose
-from reidlib.methods.base import Matcher
+from reidlib.methods.base import Embedder, Matcher
 from reidlib.methods.baselines.euclidean import Euclidean
 from reidlib.methods.baselines.isr import ISR
 from reidlib.methods.baselines.kissme import KISSME
@@ -31,6 +31,7 @@ __all__ = [
     "RDC",
     "SVMML",
     "XQDA",
+    "Embedder",
     "Euclidean",
     "Fusion",
     "Matcher",
@@ -55,7 +56,22 @@ METHODS: dict[str, type[Matcher]] = {
 
 
 def make_method(name: str, /, preset: str | None = None, **settings: Any) -> Matcher:
-    """The method called `name`, with its settings checked."""
+    """A method by its name, with its settings checked.
+
+    Parameters
+    ----------
+    name : str
+        A key of `METHODS`.
+    preset : str, optional
+        A named group of settings, such as "published".
+    **settings
+        The method's own parameters.
+
+    Examples
+    --------
+    >>> make_method("xqda", ridge=0.003)
+    XQDA(ridge=0.003)
+    """
     method = choose("method", name, METHODS)
     check_settings(method.__init__, settings)
     return method(**settings) if preset is None else method.preset(preset, **settings)

@@ -12,6 +12,7 @@ import numpy as np
 from reidlib.errors import choose
 from reidlib.jit import compiled
 from reidlib.methods.base import Matcher, require, require_samples
+from reidlib.methods.cameras import thinned
 from reidlib.methods.linalg import squared_norms
 from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
@@ -67,7 +68,10 @@ def few_rows(probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
     """The training rows of a kernel method, whose time grows with the cube of their number."""
     if len(probe.items) + len(gallery.items) > MAX_ROWS:
         require_kernel_room(len(probe) + len(gallery))
-        probe, gallery = (Samples(s.means(), s.item_people, blocks=s.blocks) for s in (probe, gallery))
+        probe, gallery = (
+            Samples(s.means(), s.item_people, None, s.blocks, None if s.cameras is None else s.item_cameras)
+            for s in (probe, gallery)
+        )
     return probe, gallery
 
 
@@ -77,9 +81,11 @@ class KernelMatcher(Matcher):
     """
 
     kernel: str
+    max_rows, pairwise = 4096, True
 
     def fit(self, probe: Samples, gallery: Samples) -> Self:
         require_samples(probe, gallery)
+        probe, gallery = thinned(probe, gallery, self.max_rows)
         with self._budget(probe, gallery):
             return super().fit(*few_rows(probe, gallery))
 

@@ -1,10 +1,11 @@
 """KVASL's loss as a quadratic form, and its two solvers. They see a kernel matrix, never features.
 
-The training rows are those of view A and then those of view B, and Q = [Q_A Q_B] has a column for each.
-With the kernel [[K_A, 0], [0, K_B]], each view has its own projection. With the full kernel they share one.
+The training rows are sorted by view, which is a camera, and Q = [Q_A Q_B ...] has a column for each. With the
+kernel [[K_A, 0], [0, K_B]], each view has its own projection. With the full kernel they share one. The paper
+has two views. With more, its loss is summed over every pair of them.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
@@ -15,7 +16,11 @@ from reidlib.methods.base import require
 from reidlib.methods.linalg import Span, positive_eigh
 
 FLAT = "the kernel cannot tell the training samples apart; check the features, or leave width out"
-CENTRINGS = {"view": [[1, 0], [0, 1]], "pooled": [[0.5, 0.5], [0.5, 0.5]], "none": [[0, 0], [0, 0]]}
+CENTRINGS: dict[str, Callable[[int], np.ndarray]] = {  # how the views' means mix to give each view's origin
+    "view": np.eye,
+    "pooled": lambda views: np.full((views, views), 1 / views),
+    "none": lambda views: np.zeros((views, views)),
+}
 
 
 class Embedding(NamedTuple):
@@ -27,7 +32,7 @@ class Embedding(NamedTuple):
 
 
 class Problem:
-    """kernel: among all training rows. people_A, people_B: the person of each row.
+    """kernel: among all training rows. people_A, people_B and `further`: the person of each row of each view.
 
     Every person counts equally, however many rows they have. `K` is the kernel once it is centred as
     `centring` says, and scaled to a mean square of 1, so that one `mu` suits every kernel.
@@ -40,16 +45,20 @@ class Problem:
         people_B: np.ndarray,
         shared: bool,
         centring: str = "view",
+        further: Sequence[np.ndarray] = (),
     ) -> None:
-        people = np.unique(people_A)
-        self.n_people = len(people)
-        self.views = slice(0, len(people_A)), slice(len(people_A), len(kernel))
+        labels = people_A, people_B, *further
+        people = np.unique(np.concatenate(labels))
+        self.views = tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, labels)])))
         self.parts = (slice(0, len(kernel)),) if shared else self.views  # the columns of each projection
-        members = (people[:, None] == ids for ids in (people_A, people_B))
-        self.averagers = [rows / rows.sum(axis=1, keepdims=True) for rows in members]
-        self.weights = np.concatenate([P.mean(axis=0) for P in self.averagers])
+        members = [people[:, None] == ids for ids in labels]
+        self.seen = np.array([rows.any(axis=1) for rows in members], float)  # (views, people)
+        self.averagers = [rows / rows.sum(axis=1, keepdims=True).clip(1) for rows in members]
+        self.weights = np.concatenate(
+            [P.sum(axis=0) / n for P, n in zip(self.averagers, self.seen.sum(axis=1), strict=True)]
+        )
         each = block_diag(*(self.weights[view] for view in self.views))
-        self.origins = np.array(CENTRINGS[centring]) @ each  # the mix of rows that is each view's origin
+        self.origins = CENTRINGS[centring](len(labels)) @ each  # the mix of rows that is each view's origin
         self.means = self.origins @ kernel
         self.K = self.centre(self.centre(kernel).T)
         self.scales = np.ones(len(kernel))
@@ -73,15 +82,30 @@ class Problem:
         """A solution, for the kernel as it was given."""
         Q = Q * self.scales
         Q -= np.column_stack([Q[:, view].sum(axis=1) for view in self.views]) @ self.origins
-        return Embedding(Q, self.means @ Q.T, np.zeros(2))
+        return Embedding(Q, self.means @ Q.T, np.zeros(len(self.views)))
 
     def hessian(self, lam: float, mu: float) -> np.ndarray:
         """The H for which Eq. 1 is tr(Q H Q^T), and Eq. 2 is 2 Q H."""
-        N = self.n_people
-        pairs = np.eye(N) / N - lam * (1 - np.eye(N)) / (N * (N - 1))
-        A, B = (P @ self.inputs[view] for P, view in zip(self.averagers, self.views, strict=True))
-        cross = A.T @ pairs @ B
-        return (1 - lam) * (self.inputs.T * self.weights) @ self.inputs + mu * self.size - cross - cross.T
+        means = [P @ self.inputs[view] for P, view in zip(self.averagers, self.views, strict=True)]
+        cross, degrees = self._pair_sums(means, lam)
+        rows = np.concatenate([own @ P for own, P in zip(degrees, self.averagers, strict=True)])
+        return (self.inputs.T * rows) @ self.inputs + mu * self.size - cross - cross.T
+
+    def _pair_sums(self, means: list[np.ndarray], lam: float) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted sum of x^T y over pairs from two views, and each person's total weight in each view.
+
+        `means` has a row for each person in each view. Matched pairs share a weight of 1 for every two views,
+        and mismatched ones -lam.
+        """
+        seen, half = self.seen, len(self.views) / 2
+        others, counts = seen.sum(axis=0) - seen, seen.sum(axis=1, keepdims=True)
+        matched, mismatched = seen * others, seen * (counts.sum() - counts - others)
+        pull, push = 2 * half / matched.sum(), 2 * half * lam / mismatched.sum()
+        laters = np.cumsum(means[:0:-1], axis=0)[::-1] if means[2:] else means[1:]
+        cross = sum(
+            A.T @ ((pull + push) * B - push * B.sum(axis=0)) for A, B in zip(means, laters, strict=False)
+        )
+        return np.asarray(cross), pull * matched - push * mismatched
 
     def step(self, lam: float, mu: float) -> np.ndarray:
         """The M for which Eq. 3, on Q_A and then on Q_B, is Q M. Each rate is 1 / (largest curvature)."""
@@ -122,19 +146,22 @@ class Problem:
     def solve(self, mus: Iterable[float]) -> Iterator[np.ndarray]:
         """For each mu, the Q of least loss among those that whiten each projection's regularised scatter.
 
-        This is kernel CCA. Each row of Q is then multiplied by its correlation.
+        This is kernel CCA, of two sets or of several. Each row of Q is then multiplied by its correlation.
         """
         bases, energies = zip(*map(self._principal, self.parts), strict=True)
-        A, B = (
+        owners = [i % len(self.parts) for i in range(len(self.views))]
+        means = [
             P @ self.K[view, self.parts[i]] @ bases[i]
-            for P, view, i in zip(self.averagers, self.views, (0, -1), strict=True)
-        )
-        cross = A.T @ B / self.n_people
+            for P, view, i in zip(self.averagers, self.views, owners, strict=True)
+        ]
+        if len(self.parts) > 2:  # in the coordinates of all the projections, side by side
+            means = np.split(block_diag(*means), len(means))
+        cross = self._pair_sums(means, 0)[0]
         for mu in mus:
             whiten = [(values + mu) ** -0.5 for values in energies]
-            T = whiten[0][:, None] * cross * whiten[-1]
-            rho, axes = _correlations(T, shared=len(self.parts) == 1)
-            require(len(rho), "the two views' training samples have nothing in common; check the person ids")
+            left, right = whiten if len(whiten) == 2 else [np.concatenate(whiten)] * 2
+            rho, axes = _correlations(left[:, None] * cross * right, [*map(len, whiten)])
+            require(len(rho), "the views' training samples have nothing in common; check the person ids")
             rows = [basis @ (w[:, None] * V) for basis, w, V in zip(bases, whiten, axes, strict=True)]
             yield (np.vstack(rows) * rho).T
 
@@ -171,15 +198,18 @@ class LinearProblem(Problem):
             kept.append(L[-1, -1])
             changes.append((L[:-1, :-1] - kept[-1] * axes) @ (span.coordinates / span.energies).T)
         Q, offsets, _ = super().embedding(np.hstack(changes) / self.scales)
-        each = np.resize(kept, 2)
+        each = np.resize(kept, len(self.views))
         return Embedding(Q, offsets + each[:, None] * self.row_means, each)
 
 
-def _correlations(T: np.ndarray, shared: bool) -> tuple[np.ndarray, list[np.ndarray]]:
-    """The positive correlations of a whitened cross-scatter, and each projection's directions for them."""
-    if shared:
+def _correlations(T: np.ndarray, sizes: list[int]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The positive correlations of a whitened cross-scatter, and each projection's directions for them.
+
+    For two projections, T is only the block between them, which halves the size of the eigenproblem.
+    """
+    if len(sizes) != 2:
         rho, V = positive_eigh(T + T.T)
-        return rho, [V]
+        return rho, np.split(V * np.sqrt(len(sizes)), np.cumsum(sizes)[:-1])
     squares, U = positive_eigh(T @ T.T)
     return np.sqrt(squares), [U, T.T @ U / np.sqrt(squares)]
 

@@ -40,25 +40,58 @@ PRID_2011 = {"n_atoms": 180, "n_components": 380, "alpha": 12.0, "beta": 0.7, "l
 class PHDL(Matcher):
     """Codes images and videos over two dictionaries, so that one person's codes lie close together.
 
-    n_atoms, n_components: m, the size of each dictionary, and q1, the number of columns of W.
-    alpha, beta, lam, eta: the weights of Eq. 1. `lam=None` takes 0.1, or more where boundedness needs it.
-    project: False leaves W out, which is the paper's PHDL-W.
-    start: the paper's "random" atoms, or atoms in the "span" of the samples, which ignore the features' axes.
-    cycles: take this many evenly spaced cycles from every video, in place of all that it has.
-    distance: the "mean" over a video's cycles, or the printed "sum", which favours short videos.
-    unit_codes: scale each code to length 1 before comparing. Not in the paper.
-    residual: the weight of a second distance, between the parts of the samples that the training people do
-        not explain. Not in the paper, and used only if the two sides share a descriptor (see `residual.py`).
-    dictionary_step: "descent" (three sweeps over the atoms), "exact" (sweeps to convergence), or "admm".
-    weighted_scatter: False drops the 1 / n_i from P, as Eq. 12 is printed.
-    allow_unbounded: fit even where the objective has no minimum; `bounded_` then tells.
-    max_iter, tol: stop once an iteration changes the objective by less than `tol` of its size.
+    `PHDL.preset("published")` is the paper as printed, with its iLIDS-VID parameters. "repaired" is the same
+    with an objective that has a minimum, and the mean distance. Neither has our additions.
 
-    `PHDL.preset("published")` is the paper as printed, with its iLIDS-VID parameters. "repaired" is the
-    same with an objective that has a minimum, and the mean distance. Neither has our additions.
+    Parameters
+    ----------
+    n_atoms, n_components : int
+        m, the size of each dictionary, and q1, the number of columns of W.
+    alpha, beta, lam, eta : float
+        The weights of Eq. 1. `lam=None` takes 0.1, or more where boundedness needs it.
+    project : bool
+        False leaves W out, which is the paper's PHDL-W.
+    start : str
+        The paper's "random" atoms, or atoms in the "span" of the samples, which ignore the features' axes.
+    cycles : int or None
+        Take this many evenly spaced cycles from every video, in place of all that it has.
+    distance : str
+        The "mean" over a video's cycles, or the printed "sum", which favours short videos.
+    unit_codes : bool
+        Scale each code to length 1 before comparing. Not in the paper.
+    residual : float
+        The weight of a second distance, between the parts of the samples that the training people do not
+        explain. Not in the paper, and used only if the two sides share a descriptor (see `residual.py`).
+    dictionary_step : str
+        "descent" (three sweeps over the atoms), "exact" (sweeps to convergence), or "admm".
+    weighted_scatter : bool
+        False drops the 1 / n_i from P, as Eq. 12 is printed.
+    allow_unbounded : bool
+        Fit even where the objective has no minimum; `bounded_` then tells.
+    max_iter, tol : int and float
+        Stop once an iteration changes the objective by less than `tol` of its size.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
+    random_state : int
+        Of the start.
+
+    Attributes
+    ----------
+    bounded_, converged_ : bool
+        Whether the objective has a minimum, and whether the iterations settled.
+    lam_, safe_lam_ : float
+        The lambda in use, and the smallest that gives a minimum.
+
+    Examples
+    --------
+    >>> from reidlib.data.simulator import simulate
+    >>> from reidlib.evaluation import Experiment
+    >>> train, test = Experiment(simulate(n_people=8)).trial(0)
+    >>> PHDL(n_atoms=4).fit(*train).distances(*test).shape
+    (4, 4)
     """
 
-    heterogeneous = True
+    heterogeneous, max_rows, pairwise = True, 4096, True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "repaired": ALGORITHM_1,
         "published": ALGORITHM_1 | UNREPAIRED | ILIDS_VID,
@@ -209,5 +242,4 @@ def _evenly_spaced(videos: Samples, count: int) -> Samples:
     rows = np.argsort(videos.items, kind="stable")[
         (np.cumsum(videos.sizes) - videos.sizes)[:, None] + places
     ].ravel()
-    people = None if videos.people is None else videos.people[rows]
-    return Samples(videos.features[rows], people, videos.items[rows], videos.blocks)
+    return videos.take(rows)

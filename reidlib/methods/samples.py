@@ -13,11 +13,25 @@ from reidlib.errors import ReidError
 class Samples:
     """Feature rows with their labels. An *item* is what gets ranked: one image, or one video.
 
-    features: (rows, dimensions).
-    people: an id for each row. Only `fit` needs them.
-    items: rows with the same label form one item. By default each row is an item of its own.
-        Items are ordered by first appearance, and `self.items` holds each row's item number.
-    blocks: the widths of the descriptors that lie side by side in a row.
+    Parameters
+    ----------
+    features : array_like of shape (rows, dimensions)
+        One sample a row.
+    people : array_like, optional
+        An id for each row. Only `fit` needs them.
+    items : array_like, optional
+        Rows with the same label form one item. By default each row is an item of its own. Items are ordered
+        by first appearance, and the attribute `items` holds each row's item number.
+    blocks : tuple of int, optional
+        The widths of the descriptors that lie side by side in a row.
+    cameras : array_like, optional
+        The camera of each row. Without them, a side is taken to be one camera.
+
+    Examples
+    --------
+    >>> videos = Samples([[0, 1], [2, 3], [4, 4]], people=["a", "a", "b"], items=[7, 7, 3])
+    >>> len(videos), videos.means().tolist()
+    (2, [[1.0, 2.0], [4.0, 4.0]])
     """
 
     def __init__(
@@ -26,22 +40,29 @@ class Samples:
         people: ArrayLike | None = None,
         items: ArrayLike | None = None,
         blocks: tuple[int, ...] | None = None,
+        cameras: ArrayLike | None = None,
     ) -> None:
         self.features = np.asarray(features)
         if self.features.ndim != 2 or not self.features.size or self.features.dtype.kind not in "biuf":
             shape, kind = self.features.shape, self.features.dtype
             raise ReidError(f"features must be a table of numbers, one sample a row; got {kind} {shape}")
         rows, width = self.features.shape
-        self._label(rows, people, items, (width,) if blocks is None else blocks)
+        self._label(rows, people, items, (width,) if blocks is None else blocks, cameras)
         if self.width != width:
             raise ReidError(f"blocks add up to {self.width}, but a row has {width} features")
 
     def _label(
-        self, rows: int, people: ArrayLike | None, items: ArrayLike | None, blocks: tuple[int, ...]
+        self,
+        rows: int,
+        people: ArrayLike | None,
+        items: ArrayLike | None,
+        blocks: tuple[int, ...],
+        cameras: ArrayLike | None,
     ) -> None:
         self.people = None if people is None else _one_per_row("people", people, rows)
         self.items = np.arange(rows) if items is None else _numbered(_one_per_row("items", items, rows))
         self.blocks = tuple(blocks)
+        self.cameras = None if cameras is None else _one_per_row("cameras", cameras, rows).astype(str)
         if self.people is not None and np.any(self.item_people[self.items] != self.people):
             raise ReidError("one item holds rows of two people; give each video a label of its own")
 
@@ -79,6 +100,13 @@ class Samples:
         return self.row_people[np.unique(self.items, return_index=True)[1]]
 
     @cached_property
+    def item_cameras(self) -> np.ndarray:
+        """The camera of each item."""
+        if self.cameras is None:
+            raise ReidError("these samples have no cameras; pass Samples(features, people, cameras=cameras)")
+        return self.cameras[np.unique(self.items, return_index=True)[1]]
+
+    @cached_property
     def averager(self) -> sparse.csr_array:
         """The (items, rows) matrix that averages the rows of each item."""
         return sparse.csr_array((1 / self.sizes[self.items], (self.items, np.arange(len(self.items)))))
@@ -91,22 +119,33 @@ class Samples:
         """All the rows, in order, in one array or several."""
         yield self.features
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray], blocks: tuple[int, ...]) -> "Samples":
-        """The same labels on `function(rows)`, which treats each row alone and gives rows of `blocks`."""
-        return self.with_features(function(self.features), blocks)
+    def map(
+        self, function: Callable[..., np.ndarray], blocks: tuple[int, ...], *labels: np.ndarray
+    ) -> "Samples":
+        """The same labels on `function(rows, *labels)`, which maps each row alone to one of `blocks`."""
+        return self.with_features(function(self.features, *labels), blocks)
 
     def split_blocks(self) -> list[np.ndarray]:
         """Views of `features`, one for each descriptor block."""
         return np.split(self.features, np.cumsum(self.blocks)[:-1], axis=1)
 
     def with_features(self, features: np.ndarray, blocks: tuple[int, ...] | None = None) -> "Samples":
-        """The same labels on other features."""
-        return Samples(features, self.people, self.items, blocks)
+        """The same labels on other `features`, made of these `blocks`."""
+        return Samples(features, self.people, self.items, blocks, self.cameras)
+
+    def take(self, rows: np.ndarray) -> "Samples":
+        """Some `rows`, given by their numbers or by a mask."""
+        people, cameras = (None if labels is None else labels[rows] for labels in (self.people, self.cameras))
+        return Samples(self.features[rows], people, self.items[rows], self.blocks, cameras)
 
     def of(self, people: ArrayLike) -> "Samples":
-        """The rows of the given people."""
-        keep = np.isin(self.row_people, people)
-        return Samples(self.features[keep], self.row_people[keep], self.items[keep], self.blocks)
+        """The rows of the given `people`."""
+        return self.take(np.isin(self.row_people, people))
+
+    def parts(self, count: int) -> Iterator["Samples"]:
+        """The items in order, in `count` runs of about equal length."""
+        runs = np.array_split(np.arange(len(self)), min(count, len(self)))
+        return (self.take(np.isin(self.items, run)) if count > 1 else self for run in runs)
 
 
 def _one_per_row(name: str, labels: ArrayLike, rows: int) -> np.ndarray:

@@ -17,24 +17,38 @@ HELD = 2**25  # the most numbers that are simply read into memory
 BATCH = 2**20  # numbers at a time, which stay in the processor's cache
 
 
-def stream(read: Reader, people: np.ndarray | None, items: np.ndarray, blocks: tuple[int, ...]) -> Samples:
+def stream(
+    read: Reader,
+    people: np.ndarray | None,
+    items: np.ndarray,
+    blocks: tuple[int, ...],
+    cameras: np.ndarray | None = None,
+) -> Samples:
     """The samples whose rows `read` gives: plain if they are few, and otherwise read on demand."""
     if len(items) * sum(blocks) <= HELD:
-        return Samples(read(np.arange(len(items))), people, items, blocks)
-    return Streamed(read, people, items, blocks)
+        return Samples(read(np.arange(len(items))), people, items, blocks, cameras)
+    return Streamed(read, people, items, blocks, cameras)
 
 
 class Streamed(Samples):
-    """`batches`, `means`, `map` and `of` hold a few rows at a time. Asking for `features` holds them all."""
+    """`batches`, `means`, `map` and `take` hold a few rows at a time.
+
+    Asking for `features` holds them all.
+    """
 
     def __init__(
-        self, read: Reader, people: ArrayLike | None, items: np.ndarray, blocks: tuple[int, ...]
+        self,
+        read: Reader,
+        people: ArrayLike | None,
+        items: np.ndarray,
+        blocks: tuple[int, ...],
+        cameras: ArrayLike | None = None,
     ) -> None:
         self._source = read
-        self._label(len(items), people, items, blocks)
+        self._label(len(items), people, items, blocks, cameras)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Samples, (self.features, self.people, self.items, self.blocks)
+        return Samples, (self.features, self.people, self.items, self.blocks, self.cameras)
 
     @property
     def rows_held(self) -> int:
@@ -59,14 +73,18 @@ class Streamed(Samples):
             means[items] += weights @ self._read(rows)
         return means
 
-    def map(self, function: Callable[[np.ndarray], np.ndarray], blocks: tuple[int, ...]) -> Samples:
-        return Streamed(lambda rows: function(self._read(rows)), self.people, self.items, blocks)
+    def map(
+        self, function: Callable[..., np.ndarray], blocks: tuple[int, ...], *labels: np.ndarray
+    ) -> Samples:
+        def read(rows: np.ndarray) -> np.ndarray:
+            return function(self._read(rows), *(each[rows] for each in labels))
 
-    def of(self, people: ArrayLike) -> Samples:
-        kept = np.flatnonzero(np.isin(self.row_people, people))
-        return stream(
-            lambda rows: self._read(kept[rows]), self.row_people[kept], self.items[kept], self.blocks
-        )
+        return Streamed(read, self.people, self.items, blocks, self.cameras)
+
+    def take(self, rows: np.ndarray) -> Samples:
+        kept = np.arange(len(self.items))[rows]
+        people, cameras = (None if labels is None else labels[kept] for labels in (self.people, self.cameras))
+        return stream(lambda some: self._read(kept[some]), people, self.items[kept], self.blocks, cameras)
 
     def _read(self, rows: np.ndarray) -> np.ndarray:
         return self.features[rows] if "features" in vars(self) else self._source(rows)

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from reidlib.data.clips import Clip
-from reidlib.data.dataset import ANY, Frames, ImageFiles, Tracklet
 from reidlib.data.folders import Contents, find_tracklets
+from reidlib.data.frames import ImageFiles
 from reidlib.data.images import read_image
 from reidlib.errors import ReidError
-from reidlib.features import Footage
+from reidlib.features.footage import unlabelled
 from reidlib.parallel import parallel_map
 from reidlib.search.sheet import ROWS, default_path, draw_sheet, printable, write_sheet
 from reidlib.search.untrained import untrained_distances
@@ -25,7 +25,19 @@ NAMED = 5  # how many notes the text shows
 
 
 class Match(NamedTuple):
-    """A tracklet's place in the ranking. `name` is its path from the gallery's folder."""
+    """A tracklet's place in the ranking.
+
+    Parameters
+    ----------
+    rank : int
+        Counted from 1.
+    name : str
+        Its path from the gallery's folder.
+    distance : float
+        Smaller is a better match.
+    frames : int
+        Its length.
+    """
 
     rank: int
     name: str
@@ -35,7 +47,17 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Matches:
-    """Every tracklet of a gallery, best first. `pandas.DataFrame(matches.ranking)` makes a table."""
+    """Every tracklet of a gallery, best first.
+
+    Parameters
+    ----------
+    image, gallery : Path
+        What was searched for, and where.
+    contents : Contents
+        The gallery's tracklets, and what was skipped.
+    ranking : list of Match
+        `pandas.DataFrame(matches.ranking)` makes a table of it.
+    """
 
     image: Path
     gallery: Path
@@ -92,9 +114,20 @@ class Matches:
 
 
 def search(image: str | Path, gallery: str | Path, model: "Model | str | Path | None" = None) -> Matches:
-    """Rank the tracklets in the folder `gallery` by their distance from the person in the file `image`.
+    """Rank tracklets by their distance from the person in one picture. Ties keep the folder's order.
 
-    `model` is a `Model` or its file. Without one, the matching is untrained. Ties keep the folder's order.
+    Parameters
+    ----------
+    image : str or Path
+        A picture of one person, already cropped.
+    gallery : str or Path
+        A folder of tracklets.
+    model : Model, str or Path, optional
+        A model or its file. Without one, the matching is untrained.
+
+    Returns
+    -------
+    Matches
     """
     image, gallery = Path(image), Path(gallery)
     read_image(image)  # fail now, not after describing the gallery
@@ -113,8 +146,3 @@ def search(image: str | Path, gallery: str | Path, model: "Model | str | Path | 
         Match(k, names[i], float(distances[i]), len(videos[i].tracklet)) for k, i in enumerate(order, 1)
     ]
     return Matches(image, gallery, contents, ranking)
-
-
-def unlabelled(frames: Frames) -> Footage:
-    """Footage of an unknown person."""
-    return Footage(Tracklet("", "", ANY, frames))

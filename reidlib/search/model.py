@@ -1,7 +1,8 @@
 """A fitted method together with its descriptors: all that a search needs."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from copy import copy
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,18 +12,18 @@ import joblib
 import numpy as np
 from sklearn.base import clone
 
-from reidlib.cache import cached
+from reidlib.cache import cached_each
 from reidlib.cache.store import reading_only
-from reidlib.data import Dataset
+from reidlib.data import Dataset, load
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation import Experiment, Tuned
+from reidlib.evaluation.chance import HeldOut, validate
 from reidlib.features import DESCRIPTORS, STFV3D, Descriptor, Footage
+from reidlib.features.footage import unlabelled
+from reidlib.features.rows import describe
 from reidlib.features.stfv3d import WIDTH
-from reidlib.methods import ISR, METHODS, Fusion, Matcher, Samples, make_method
-from reidlib.methods.linalg import normalise_rows
-from reidlib.methods.scaling import scaled
+from reidlib.methods import METHODS, Embedder, Matcher, Samples, make_method
 from reidlib.parallel import parallel_map, progress
-from reidlib.search.gallery import unlabelled
 from reidlib.search.model_file import damaged, read_model, write_model
 
 CHUNK = 128  # the tracklets that are in memory at a time
@@ -36,8 +37,24 @@ UNSTATED: dict[str, dict[str, Any]] = {"isr": {"shortlist": None}}  # what a fil
 class Model:
     """`Model.fit(dataset).save(path)`, then `search(image, gallery, path)`.
 
-    `video_rows` is what a row of a video was in training, and `step_frames` the range of a walking step.
-    `notes` count what `fit` left out. They name files and people, so they are not saved.
+    Parameters
+    ----------
+    method : Matcher
+        Already fitted.
+    image_descriptors, video_descriptors : sequence of Descriptor
+        What describes the query, and a tracklet.
+    stfv3d : STFV3D or None
+        A fitted descriptor of videos, if it is used.
+    video_rows : str
+        What a row of a video was in training.
+    step_frames : tuple of float
+        The range of a walking step.
+    trained_on : dict
+        Facts about the training data.
+    notes : tuple of str
+        What `fit` left out. They name files and people, so they are not saved.
+    held_out : HeldOut or None
+        The method's scores on folds of the training people, if there were at least 8. They are not saved.
     """
 
     method: Matcher
@@ -48,6 +65,7 @@ class Model:
     step_frames: tuple[float, float]
     trained_on: dict[str, Any]
     notes: tuple[str, ...] = ()
+    held_out: HeldOut | None = None
 
     @classmethod
     def fit(
@@ -59,12 +77,36 @@ class Model:
         cameras: str | Sequence[str] | None = None,
         seed: int = 0,
     ) -> Self:
-        """Train a copy of `method` on everyone whom both cameras saw, by default on its own descriptors."""
+        """Train a copy of a method on a data set's training part, or on everyone if it has none.
+
+        Parameters
+        ----------
+        dataset : Dataset or str
+            Labelled pictures. Labels that match no better than chance are refused.
+        method : Matcher, Tuned or str
+            Of a `Tuned`, the best model is kept.
+        features : str or sequence of Descriptor, optional
+            The default is the method's own.
+        cameras : str or pair of str, optional
+            As for `Experiment`.
+        seed : int
+            Of the frames that stand for stills.
+
+        Returns
+        -------
+        Model
+        """
         method = make_method(method) if isinstance(method, str) else method
+        if (dataset := dataset if isinstance(dataset, Dataset) else load(dataset)).precomputed:
+            raise ReidError(
+                f"a model must describe new pictures, and {dataset.name} has only features; fit on pictures"
+            )
         if features is None:
             features = (method.method if isinstance(method, Tuned) else method).default_features
-        experiment = Experiment(dataset, features, cameras=cameras, splits=None, seed=seed)
-        fitted = clone(method).fit(*experiment.training(0, method.video_rows))
+        experiment = Experiment(dataset, features, cameras=cameras, query="image", splits=None, seed=seed)
+        sides = experiment.training(0, method.video_rows)
+        held_out = validate(method, *sides)
+        fitted = clone(method).fit(*sides)
         settings = experiment.settings()
         facts = {name: settings[name] for name in ("dataset", "data_digest", "features", "cameras", "seed")}
         return cls(
@@ -76,60 +118,50 @@ class Model:
             experiment.dataset.step_frames,
             facts | {"people": len(experiment.splits[0].train)},
             experiment.notes,
+            held_out,
         )
 
     def distances(self, probe: Footage, gallery: Sequence[Footage]) -> np.ndarray:
-        """The distance from the first frame of `probe` to each tracklet."""
+        """The distance from the first frame of `probe` to each tracklet of the `gallery`."""
         image = Samples(np.hstack([probe.describe(each, [range(1)]) for each in self.image_descriptors]))
-        if isinstance(self.method, Fusion):
-            return self._fused_distances(image, gallery)
-        size = len(gallery) if isinstance(self.method, ISR) else CHUNK  # ISR weighs videos against each other
-        found = []
-        for first in progress(range(0, len(gallery), size), "searching"):
-            rows = parallel_map(self._rows, gallery[first : first + size], "describing the gallery")
-            items = np.repeat(np.arange(len(rows)), [len(video) for video in rows])
-            found.append(self.method.distances(image, Samples(np.vstack(rows), items=items))[0])
-        return np.concatenate(found)
+        size = CHUNK if self.method.pairwise else len(gallery)
+        parts = progress(
+            [gallery[first : first + size] for first in range(0, len(gallery), size)], "searching"
+        )
+        if isinstance(method := self.method, Embedder):
+            point, key = method.transform(image, "probe")[0], self._digest()
+            return np.concatenate([1 - self._embeddings(method, key, part) @ point for part in parts])
+        return np.concatenate([self.method.distances(image, self._samples(part))[0] for part in parts])
 
-    def _fused_distances(self, image: Samples, gallery: Sequence[Footage]) -> np.ndarray:
-        """Fusion sees only the mean of a video's scaled rows. Caching only that stores one row, not eight."""
-        method, found = self.method, []
-        code = [self, method, Samples, scaled, normalise_rows, *self.video_descriptors]
-        scaling = method.gallery_mean_, method.gallery_blocks_, method.scaling
-        key = joblib.hash((scaling, self.stfv3d, self.step_frames), "sha1")
+    def _digest(self) -> str:
         settings = [descriptor.cache_key for descriptor in self.video_descriptors]
+        return joblib.hash(
+            (vars(self.method), self.stfv3d, self.video_rows, self.step_frames, settings), "sha1"
+        )
 
-        def mean(video: Footage) -> np.ndarray:
-            def compute() -> np.ndarray:
-                with reading_only():
-                    rows = Samples(self._rows(video))
-                return method.scale(image, rows)[1].features.mean(axis=0).astype("f4")
+    def _embeddings(self, method: Embedder, key: str, videos: Sequence[Footage]) -> np.ndarray:
+        """Only a tracklet's embedding is cached, which is one row in place of one for each frame."""
 
-            spans = repr(self._paced(video).spans(self.video_rows))
-            return cached(compute, code, key, settings, video.digest, spans)
+        def compute(missing: list[int]) -> np.ndarray:
+            return method.transform(
+                self._samples([videos[i] for i in missing], reading_only), "gallery"
+            ).astype("f4")
 
-        probe = method.scale(image, Samples([method.gallery_mean_]))[0]
-        for first in progress(range(0, len(gallery), 4 * CHUNK), "searching"):
-            means = parallel_map(mean, gallery[first : first + 4 * CHUNK], "describing the gallery")
-            found.append(method._distances(probe, Samples(np.array(means, float)))[0])
-        return np.concatenate(found)
+        code = [self, method, *self.video_descriptors]
+        return np.array(cached_each(compute, code, [(key, video.digest) for video in videos]))
 
-    def _paced(self, video: Footage) -> Footage:
-        video = copy(video)
-        video.step_frames = self.step_frames
-        return video
+    def _samples(self, videos: Sequence[Footage], caching: Callable[[], Any] = nullcontext) -> Samples:
+        def rows(video: Footage) -> np.ndarray:
+            video = copy(video)
+            video.step_frames = self.step_frames
+            with caching():
+                return describe(video, self.video_rows, self.video_descriptors, self.stfv3d)
 
-    def _rows(self, video: Footage) -> np.ndarray:
-        video = self._paced(video)
-        spans = video.spans(self.video_rows)
-        parts = [video.describe(descriptor, spans) for descriptor in self.video_descriptors]
-        if self.stfv3d:
-            cycles = self.stfv3d.encode(video)
-            parts.append(cycles if self.video_rows == "cycles" else cycles.mean(axis=0, keepdims=True))
-        return np.hstack(parts)
+        found = parallel_map(rows, videos, "describing the gallery")
+        return Samples(np.vstack(found), items=np.repeat(np.arange(len(found)), [*map(len, found)]))
 
     def save(self, path: str | Path) -> None:
-        """Write the model. It may replace an earlier model, and no other file."""
+        """Write the model to `path`. It may replace an earlier model, and no other file."""
         settings = self.method.get_params(deep=False)
         header = {
             "method": {"name": _name(self.method, METHODS), "settings": settings},
@@ -151,7 +183,7 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read a model, and check that its descriptors and method still give the numbers that they gave."""
+        """Read the model at `path`, and check that its descriptors and method give the same numbers."""
         header, arrays = read_model(Path(path))
         try:
             model = cls._build(header, arrays)

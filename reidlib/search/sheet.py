@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from reidlib.data.dataset import Frames
+from reidlib.data.frames import Frames
 from reidlib.data.images import resize
 from reidlib.errors import ReidError
 from reidlib.files import SOFTWARE, atomic

@@ -6,7 +6,8 @@ import numpy as np
 
 from reidlib.cache import cached
 from reidlib.features import Descriptor, Footage, make_descriptors
-from reidlib.features.shelf import Shelf
+from reidlib.features.store import FeatureStore
+from reidlib.parallel import parallel_map
 
 FEATURES = "lomo+gog"
 BATCH = 128  # tracklets in memory at a time
@@ -22,11 +23,14 @@ def _distances(probe: Footage, gallery: Sequence[Footage], descriptor: Descripto
 
     The plain mean would leave nothing of a gallery of one.
     """
-    shelf = Shelf(lambda footage: mean_row(footage, descriptor)[None], gallery, "describing")
-    batches = np.split(np.concatenate(shelf.places), range(BATCH, len(gallery), BATCH))
-    centre = np.sum([shelf.get(rows).sum(axis=0) for rows in batches], axis=0) / (len(gallery) + 1)
+    store = FeatureStore(len(gallery))
+    parallel_map(
+        lambda i: store.put(i, mean_row(gallery[i], descriptor)[None]), range(len(gallery)), "describing"
+    )
+    batches = np.split(np.concatenate(store.finish().indices), range(BATCH, len(gallery), BATCH))
+    centre = np.sum([store.get(rows).sum(axis=0) for rows in batches], axis=0) / (len(gallery) + 1)
     x = mean_row(probe, descriptor)[None]
-    return np.hstack([centred_cosine(x, shelf.get(rows), centre)[0] for rows in batches])
+    return np.hstack([centred_cosine(x, store.get(rows), centre)[0] for rows in batches])
 
 
 def mean_row(footage: Footage, descriptor: Descriptor) -> np.ndarray:

@@ -11,9 +11,14 @@ from reidlib.methods.residual import explained_axes, residual_distances
 
 
 class WithAdditions(BaseEstimator):
-    """A method whose embeddings are scaled to length 1, plus `residual` times the residual distance.
+    """A method whose embeddings are scaled to length 1, plus the residual distance.
 
-    Lengths are taken from each side's training mean. A method with a kernel must have `embed`.
+    Parameters
+    ----------
+    method : Matcher or Tuned
+        Lengths are taken from each side's training mean. A method with a kernel must have `embed`.
+    residual : float
+        The weight of the residual distance.
     """
 
     def __init__(self, method: Matcher | Tuned, residual: float = 2.0) -> None:

@@ -18,14 +18,32 @@ Reading = tuple[str, ...]
 
 
 class Variant(NamedTuple):
-    """What a claim compares a reading with: other settings, or other descriptors for the videos."""
+    """What a claim compares a reading with.
+
+    Parameters
+    ----------
+    changes : mapping
+        Other settings.
+    features : str
+        Other descriptors for the videos.
+    """
 
     changes: Settings = MappingProxyType({})
     features: str = ""
 
 
 class Paper(NamedTuple):
-    """A paper's model, its open choices with their options, and the variants that its claims need."""
+    """A paper as a set of readings.
+
+    Parameters
+    ----------
+    model : callable
+        From settings to a method.
+    choices : mapping
+        For each choice that the text leaves open, each option's settings.
+    variants : mapping
+        The variants that its claims need, by name.
+    """
 
     model: Callable[..., Matcher]
     choices: Mapping[str, Mapping[str, Settings]]
@@ -55,7 +73,13 @@ class Paper(NamedTuple):
 
 
 def phdl(dataset: str) -> Paper:
-    """A variant named like "alpha=6" is a point of Fig. 5."""
+    """PHDL's readings. A variant named like "alpha=6" is a point of Fig. 5.
+
+    Parameters
+    ----------
+    dataset : str
+        Its name decides which of the paper's settings apply.
+    """
     printed = PHDL.presets[published.phdl_preset(dataset)]
     atoms = printed["n_atoms"]
     choices: dict[str, dict[str, Settings]] = {

@@ -27,9 +27,16 @@ Run = tuple[int, int]  # a pair of cameras and a split
 
 
 class Study:
-    """A paper on the experiments of `Experiment.every_pair`, or on one.
+    """A paper under many readings.
 
     Its tables have a row for each `reading`, `variant`, pair of `cameras` and `split`.
+
+    Parameters
+    ----------
+    paper : Paper
+        The readings.
+    experiments : sequence of Experiment
+        One, or those of `Experiment.every_pair`.
     """
 
     def __init__(self, paper: Paper, experiments: Sequence[Experiment]) -> None:
@@ -132,7 +139,13 @@ class Study:
 
 
 def strongest(held_out: pd.DataFrame) -> dict[int, Reading]:
-    """For each split, the reading with the best held-out mAP among these rows. A tie goes to the first."""
+    """For each split, the reading with the best held-out mAP. A tie goes to the first.
+
+    Parameters
+    ----------
+    held_out : DataFrame
+        Rows of `Study.held_out`.
+    """
     best = held_out.loc[held_out["map"].round(6).groupby(held_out["split"]).idxmax()]
     return dict(zip(best["split"], best["reading"], strict=True))
 

@@ -34,9 +34,17 @@ LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "numba", "pillow", "mat
 class Output:
     """A notebook's output folder: `out = Output(output_dir, "03_phdl_benchmark", globals())`.
 
-    `notebook` is a name or a path, as for `reidlib run`. Of `values`, only its parameters are read, and they
-    are read afresh each time. The first write, and the first after a parameter has changed, moves an earlier
-    run to `previous/`. A file of the user's is never replaced.
+    The first write, and the first after a parameter has changed, moves an earlier run to `previous/`. A file
+    of the user's is never replaced.
+
+    Parameters
+    ----------
+    output_dir : str or Path
+        The folder.
+    notebook : str or Path
+        A shipped notebook's name, or a path.
+    values : mapping
+        The notebook's variables. Only its parameters are read, and they are read afresh each time.
     """
 
     def __init__(self, output_dir: str | Path, notebook: str | Path, values: Mapping[str, Any]) -> None:
@@ -130,6 +138,14 @@ class Output:
 
 
 def recorded(dataset: str, notebook: str, table: str = "results") -> pd.DataFrame | None:
-    """A table that `make figures` recorded on a benchmark, or None if there is none."""
+    """A table that `make figures` recorded on a benchmark, or None if there is none.
+
+    Parameters
+    ----------
+    dataset, notebook : str
+        The folders in `figures/`.
+    table : str
+        The name of a CSV file there.
+    """
     path = shipped("figures") / dataset / notebook / f"{table}.csv"
     return read_csv(path) if path.is_file() else None

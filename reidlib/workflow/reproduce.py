@@ -23,12 +23,13 @@ NEED_PICTURES = {
     "01_data_preparation": "it turns pictures into features",
     "03_phdl_benchmark": "it compares descriptors of videos",
     "08_beyond_the_papers": "it compares descriptors",
+    "12_many_cameras": "it compares descriptors",
 }
 
 
 def unsuited(dataset: data.Dataset) -> dict[str, str]:
     """The notebooks that cannot run on a data set, each with the reason."""
-    needs = ((NEED_VIDEOS, dataset.stills, "stills"), (NEED_PICTURES, dataset.ready_made, "features"))
+    needs = ((NEED_VIDEOS, dataset.stills, "stills"), (NEED_PICTURES, dataset.precomputed, "features"))
     return {
         name: f"{reason}, and {dataset.name} has only {content}"
         for table, applies, content in needs
@@ -46,9 +47,19 @@ def default_folder(dataset: data.Dataset, given: str | Path) -> Path:
 
 
 def reproduce(dataset: str | Path = "synthetic", out: Path | None = None) -> Path:
-    """Run each notebook into `out/<notebook>/` and return the report's first page.
+    """Run each notebook and write the report. Those that need videos or pictures may be left out.
 
-    `out` is `default_folder` by default. The notebooks that need videos or pictures may be left out.
+    Parameters
+    ----------
+    dataset : str or Path
+        As for `reidlib.data.load`.
+    out : Path, optional
+        Each notebook gets a folder in it. The default is under `results`.
+
+    Returns
+    -------
+    Path
+        The report's first page.
     """
     loaded = data.load(str(dataset))
     out = Path(out or default_folder(loaded, dataset)).expanduser()

@@ -166,9 +166,21 @@ def publish_or_keep(scratch: Path, out: Path) -> None:
 
 
 def run_notebook(notebook: str | Path, parameters: Mapping[str, Any], out: Path | None = None) -> Path:
-    """Run a notebook, given by name or path, and return the executed copy.
+    """Run a notebook.
 
-    That copy and the notebook's own files go to `out` (by default `results/<name>`) once the run succeeds.
+    Parameters
+    ----------
+    notebook : str or Path
+        A shipped notebook's name, or a path.
+    parameters : mapping
+        Values for its parameters.
+    out : Path, optional
+        Where its files go once the run succeeds. The default is `results/<name>`.
+
+    Returns
+    -------
+    Path
+        The executed copy.
     """
     path, source, kinds = open_notebook(notebook)
     name = path.stem

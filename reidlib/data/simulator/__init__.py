@@ -173,10 +173,29 @@ def simulate(
     gap: float = 1.0,
     drift: float = 0.0,
 ) -> Dataset:
-    """Everyone passes every camera once, for a number of frames within `n_frames`, both ends included.
+    """Simulate people who each pass every camera once.
 
-    `gap` scales how the cameras differ in light and haze, and up to 1 in blur.
-    `drift` scales a slow change of light and crop within each pass, which makes its cycles differ.
+    Parameters
+    ----------
+    n_people, n_cameras : int
+        At least 1 and 2.
+    n_frames : tuple of int
+        The fewest and most frames of a pass.
+    seed : int
+        Of everything that is drawn.
+    gap : float
+        From 0 to 5: how much the cameras differ in light and haze, and up to 1 in blur.
+    drift : float
+        From 0 to 5: a slow change of light and crop within each pass, which makes its cycles differ.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> simulate(n_people=3, n_frames=(5, 5))
+    Dataset('synthetic': 6 tracklets, 30 frames)
     """
     if n_people < 1 or n_cameras < 2:
         raise ReidError(f"cannot simulate {n_people} people in {n_cameras} cameras; ask for at least 1 in 2")

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reidlib.cache import cached, cached_among
+from reidlib.cache import cached, cached_each
 from reidlib.errors import ReidError
-from reidlib.features.extract import Footage
+from reidlib.features.footage import Footage
 from reidlib.features.stfv3d.fisher import (
     COMPONENTS,
     DIMENSIONS,
@@ -42,6 +42,13 @@ class STFV3D(NamedTuple):
     """The PCA and the Gaussian mixture of each of the 24 units, stacked along the first axis.
 
     `np.savez(path, **model._asdict())` saves a model, and `STFV3D(**np.load(path))` restores it.
+
+    Parameters
+    ----------
+    centres, axes : ndarray
+        Each unit's PCA.
+    weights, means, variances : ndarray
+        Each unit's mixture.
     """
 
     centres: np.ndarray
@@ -71,7 +78,8 @@ class STFV3D(NamedTuple):
         def compute(chosen: list[int]) -> Iterable[np.ndarray]:
             return np.stack([_encode(video, cycle, [models[i] for i in chosen]) for cycle in cycles], axis=1)
 
-        return cached_among(compute, CODE, [(video.digest, repr(cycles), tuple(model)) for model in models])
+        keys = [(video.digest, repr(cycles), tuple(model)) for model in models]
+        return cached_each(compute, CODE, keys, wanted=1)[0]
 
 
 def _cycles(video: Footage) -> list[list[int]]:

@@ -8,9 +8,15 @@ from reidlib.methods.samples import Samples
 
 
 class Euclidean(Matcher):
-    """Squared distance between centred, unit-length descriptors, averaged over a video's rows."""
+    """Squared distance between centred, unit-length descriptors, averaged over a video's rows.
 
-    row_copies = 2
+    Parameters
+    ----------
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
+    """
+
+    row_copies, needs_training, pairwise = 2, False, True
 
     def __init__(self, *, scaling: str = "view") -> None:
         self.scaling = scaling

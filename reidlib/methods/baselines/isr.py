@@ -15,13 +15,20 @@ from reidlib.methods.samples import Samples
 class ISR(Matcher):
     """Rebuilds the probe from a few gallery rows, ranks their owners, penalises those rows, and repeats.
 
-    lam: the weight of the lasso's penalty.
-    shortlist: a probe is rebuilt from at most this many rows, its nearest. None takes all, as the paper does.
-
     Nothing is learned but each camera's mean. A "distance" is the round in which an item was ranked, plus
     half of its squared residual there. It orders one probe's gallery, and depends on all of that gallery.
+
+    Parameters
+    ----------
+    lam : float
+        The weight of the lasso's penalty.
+    shortlist : int or None
+        A probe is rebuilt from at most this many rows, its nearest. None takes all, as the paper does.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
+    needs_training = False
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"lam": (0.05, 0.1, 0.2), "scaling": ("view", "pooled")}
 
     def __init__(self, *, lam: float = 0.2, shortlist: int | None = 1000, scaling: str = "view") -> None:

@@ -14,12 +14,20 @@ from reidlib.methods.samples import Samples
 class KISSME(Matcher):
     """After PCA, M = inv(S1) - inv(S0), for the scatters of matched and of mismatched differences.
 
-    n_components: the size of the PCA.
-    ridge: added to both scatters, in units of the mean eigenvalue of S0. The release has none, and so needs
-        many more matched pairs than components.
-    psd: raise the eigenvalues of M that are not positive, so that no distance is negative.
+    Parameters
+    ----------
+    n_components : int
+        The size of the PCA.
+    ridge : float
+        Added to both scatters, in units of the mean eigenvalue of S0. The release has none, and so needs many
+        more matched pairs than components.
+    psd : bool
+        Raise the eigenvalues of M that are not positive, so that no distance is negative.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
+    max_rows, pairwise = 8192, True
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (100, 200), "ridge": (0.03, 0.1, 0.3)}
 
     def __init__(

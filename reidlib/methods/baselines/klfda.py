@@ -16,12 +16,20 @@ from reidlib.methods.sharing import shared
 class KLFDA(KernelMatcher):
     """One kernel projection for both cameras, which pulls a person's nearby samples together.
 
-    n_components: the most directions to keep.
-    kernel, width: see `reidlib.methods.kernels`. None takes the width from the training samples.
-    shrinkage: how far the within-person scatter is moved towards a multiple of the identity.
-    n_neighbours: a sample's local scale is the distance to this neighbour.
-
     Each direction has a within-person scatter of 1. Items are compared by the mean over their rows.
+
+    Parameters
+    ----------
+    n_components : int
+        The most directions to keep.
+    kernel, width : str and float or None
+        See `reidlib.methods.kernels`. None takes the width from the training samples.
+    shrinkage : float
+        How far the within-person scatter is moved towards a multiple of the identity.
+    n_neighbours : int
+        A sample's local scale is the distance to this neighbour.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_components": (40, 100), "shrinkage": (0.001, 0.01, 0.1)}

@@ -23,10 +23,18 @@ LAMBDA_2 = 1.0  # the weight of the projections' size; above 2 beta, each step h
 class LERM(PointToSet):
     """Maps images (points) and videos (positive definite matrices) through kernels into one Euclidean space.
 
-    n_components: the size of the PCA in which a video's frames are modelled.
-    floor: added to the eigenvalues of a video's matrix, as a share of their sum.
-    ridge: on the two projections, in units of the mean variance of the standardised kernel columns.
-    n_iter: the number of alternations between the two projections.
+    Parameters
+    ----------
+    n_components : int
+        The size of the PCA in which a video's frames are modelled.
+    floor : float
+        Added to the eigenvalues of a video's matrix, as a share of their sum.
+    ridge : float
+        On the two projections, in units of the mean variance of the standardised kernel columns.
+    n_iter : int
+        The number of alternations between the two projections.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"floor": (0.003, 0.01, 0.1), "ridge": (0.001, 0.01)}

@@ -17,10 +17,18 @@ from reidlib.methods.samples import Samples
 class PSDML(PointToSet):
     """r^T M r, where r is what a video's frames leave unexplained of an image, and an SVM learns M.
 
-    n_components: the size of the PCA.
-    ridge: of the regression of an image on a video's frames.
-    n_negatives: the nearest wrong videos that each training image is paired with.
-    C: the SVM's cost of a violation.
+    Parameters
+    ----------
+    n_components : int
+        The size of the PCA.
+    ridge : float
+        Of the regression of an image on a video's frames.
+    n_negatives : int
+        The nearest wrong videos that each training image is paired with.
+    C : float
+        The SVM's cost of a violation.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"ridge": (0.03, 0.3), "C": (0.1, 1.0, 10.0)}

@@ -17,15 +17,23 @@ from reidlib.methods.samples import Samples
 class RDC(Matcher):
     """The sum of (w . |x - y|)^2 over orthogonal vectors w, learned in turn so that matches come out nearer.
 
-    n_components: the most vectors to learn. It stops sooner once a vector no longer lowers the loss.
-    n_negatives: the wrong gallery items that each match is compared with. They are spread evenly from the
-        nearest to the farthest, which stands in for a random sample.
-    max_iter, tol: a vector's descent stops after this many steps, or once a step that had to be
-        shortened gains less than `tol` of the loss.
-
     An item of several rows stands as their mean.
+
+    Parameters
+    ----------
+    n_components : int
+        The most vectors to learn. It stops sooner once a vector no longer lowers the loss.
+    n_negatives : int
+        The wrong gallery items that each match is compared with. They are spread evenly from the nearest to
+        the farthest, which stands in for a random sample.
+    max_iter, tol : int and float
+        A vector's descent stops after this many steps, or once a step that had to be shortened gains less
+        than `tol` of the loss.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
+    max_rows, pairwise = 4096, True
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"n_negatives": (10, 20), "max_iter": (10, 30, 100)}
 
     def __init__(

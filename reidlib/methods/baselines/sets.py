@@ -14,6 +14,7 @@ class PointToSet(Matcher):
     """Reduces both sides by one PCA. It is fitted on each item's mean, so long videos cost it nothing."""
 
     video_rows: ClassVar[str] = "frames"
+    max_rows, pairwise = 4096, True
     n_components: int
 
     def _fit_reduction(self, probe: Samples, gallery: Samples) -> None:

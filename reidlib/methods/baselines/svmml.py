@@ -17,13 +17,21 @@ class SVMML(Matcher):
 
     A = B would be a metric. Their difference is a threshold that adapts to where the pair lies.
 
-    n_components: the size of the PCA, whose scores are scaled to a mean squared length of 1.
-    prior: A and B start at this multiple of the identity, which is the Euclidean distance.
-    ridge: the weight of their squared distance from that start. It makes the minimum unique.
-
     The distance between two items is the mean of g over their rows, and may be negative.
+
+    Parameters
+    ----------
+    n_components : int
+        The size of the PCA, whose scores are scaled to a mean squared length of 1.
+    prior : float
+        A and B start at this multiple of the identity, which is the Euclidean distance.
+    ridge : float
+        The weight of their squared distance from that start. It makes the minimum unique.
+    scaling : {"view", "pooled", "none"}
+        See `Matcher`.
     """
 
+    max_rows, pairwise = 4096, True
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {"prior": (10.0, 20.0), "ridge": (1e-5, 3e-5, 1e-4)}
 
     def __init__(

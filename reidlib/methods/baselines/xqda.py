@@ -15,12 +15,17 @@ from reidlib.methods.sharing import shared
 class XQDA(Matcher):
     """KISSME's metric, in the subspace where mismatched pairs differ more than matched ones.
 
-    ridge: added to the matched scatter. As in the release, it is meant for blocks of length 1 each.
-    scaling: "auto" is "pooled" between single pictures, as in the GOG release, and "view" for videos.
-
     `XQDA.preset("published")` pools for videos too.
+
+    Parameters
+    ----------
+    ridge : float
+        Added to the matched scatter. As in the release, it is meant for blocks of length 1 each.
+    scaling : str
+        "auto" is "pooled" between single pictures, as in the GOG release, and "view" for videos.
     """
 
+    max_rows, pairwise = 8192, True
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"published": {"ridge": 0.001, "scaling": "pooled"}}
     grid: ClassVar[Mapping[str, Sequence[Any]]] = {
         "ridge": (0.0003, 0.001, 0.003),
@@ -31,11 +36,9 @@ class XQDA(Matcher):
         self.ridge = ridge
         self.scaling = scaling
 
-    def _means(self, probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndarray]:
-        if self.scaling != "auto":
-            return super()._means(probe, gallery)
+    def _centring(self, probe: Samples, gallery: Samples) -> str:
         videos = max(probe.sizes.max(), gallery.sizes.max()) > 1
-        return XQDA(scaling="view" if videos else "pooled")._means(probe, gallery)
+        return self.scaling if self.scaling != "auto" else "view" if videos else "pooled"
 
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         require(self.ridge > 0, f"ridge must be above 0, not {self.ridge}")

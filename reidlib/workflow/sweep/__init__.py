@@ -14,8 +14,8 @@ import nbformat
 
 from reidlib import plots
 from reidlib.data import load
+from reidlib.data.dataset import parse_cameras
 from reidlib.errors import ReidError
-from reidlib.evaluation.protocol import camera_pair
 from reidlib.files import scratch_folder, writing
 from reidlib.inputs.log import Inputs, changes
 from reidlib.workflow.output import PROVENANCE
@@ -140,7 +140,7 @@ def check_data(points: list[dict[str, Any]]) -> None:
     """Refuse data sets and cameras on which a shipped notebook would fail."""
     loaded = cache(load)
     for dataset, cameras in dict.fromkeys((point["dataset"], point.get("cameras")) for point in points):
-        loaded(dataset).people(camera_pair(cameras) if cameras else None)
+        loaded(dataset).people(parse_cameras(cameras) if cameras else None)
 
 
 def run_sweep(
@@ -152,9 +152,29 @@ def run_sweep(
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Path:
-    """Run the points of `grid` that `out` does not hold yet, and return the path of the joined table.
+    """Run the points of a grid that are not done yet.
 
     If any point fails, the others still run and are written, and then ReidError is raised.
+
+    Parameters
+    ----------
+    notebook : str or Path
+        A shipped notebook's name, or a path.
+    grid : mapping
+        Each swept parameter's values.
+    parameters : mapping, optional
+        Values for all points.
+    out : Path, optional
+        The sweep's folder.
+    jobs : int, optional
+        Kernels at a time.
+    scheduler : str, optional
+        The address of a Dask scheduler to run on.
+
+    Returns
+    -------
+    Path
+        The joined table.
     """
     if jobs is not None and (scheduler is not None or jobs < 1):
         raise ReidError("give --jobs as 1 or more, or --scheduler, but not both")

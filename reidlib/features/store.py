@@ -1,53 +1,54 @@
 """Descriptors' rows, kept in memory while they are few and in a temporary file once they are many."""
 
 import weakref
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import SpooledTemporaryFile, TemporaryFile, gettempdir
 from threading import Lock
+from typing import Self
 
 import numpy as np
 
-from reidlib.features.extract import Footage
 from reidlib.files import cache_root, writing
-from reidlib.parallel import parallel_map
 
 IN_MEMORY = 2**28  # bytes
 
 
-class Shelf:
-    """The rows that `describe` gives to each tracklet. `places[i]` holds the row numbers of tracklet i.
+class FeatureStore:
+    """Rows for `count` tracklets: `put` each, on any thread, then `finish`.
 
-    The file has no name, so it ends with the process, however that ends.
+    `indices[i]` are the rows of tracklet i. The file has no name, so it ends with the process, however that
+    ends.
     """
 
-    def __init__(
-        self, describe: Callable[[Footage], np.ndarray], footage: Sequence[Footage], label: str
-    ) -> None:
+    def __init__(self, count: int) -> None:
         self._folder = _spill_folder()
         self._file = SpooledTemporaryFile(IN_MEMORY, dir=str(self._folder))  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock, self._count = Lock(), 0
-        self.places = parallel_map(lambda each: self._put(describe(each)), footage, label)
+        self.indices = [np.empty(0, int)] * count
+
+    def put(self, tracklet: int, rows: np.ndarray) -> None:
+        with self._lock:
+            with writing(self._folder):
+                self._file.write(rows.tobytes())
+            self._row, self._count = np.dtype((rows.dtype, rows.shape[1:])), self._count + len(rows)
+            self.indices[tracklet] = np.arange(self._count - len(rows), self._count)
+
+    def finish(self) -> Self:
         self._spilled = self._file.tell() > IN_MEMORY
         with writing(self._folder):
             self._file.seek(0)  # which flushes it
         if not self._spilled:
             self._table = np.frombuffer(self._file.read(), self._row)
             self._file.close()
+        return self
 
-    def _put(self, rows: np.ndarray) -> np.ndarray:
-        with self._lock:
-            with writing(self._folder):
-                self._file.write(rows.tobytes())
-            self._row, self._count = np.dtype((rows.dtype, rows.shape[1:])), self._count + len(rows)
-            return np.arange(self._count - len(rows), self._count)
-
-    def get(self, places: np.ndarray) -> np.ndarray:
+    def get(self, indices: np.ndarray) -> np.ndarray:
         """A copy of those rows. The file is mapped only meanwhile, so that its pages do not stay resident."""
-        table = np.memmap(self._file, self._row, "r") if self._spilled else self._table
-        return np.asarray(table)[places]
+        with self._lock:  # mapping moves the file's position
+            table = np.memmap(self._file, self._row, "r") if self._spilled else self._table
+        return np.asarray(table)[indices]
 
 
 def _spill_folder() -> Path:
