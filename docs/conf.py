@@ -23,7 +23,11 @@ myst_heading_anchors = 4
 highlight_language = "none"
 
 default_role = "code"
-autodoc_default_options = {"members": True, "member-order": "bysource", "exclude-members": "set_fit_request"}
+autodoc_default_options = {
+    "members": True,
+    "member-order": "bysource",
+    "exclude-members": "set_fit_request, set_transform_request",
+}
 autodoc_inherit_docstrings = False
 autodoc_preserve_defaults = True
 napoleon_use_ivar = True

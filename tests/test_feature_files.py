@@ -230,3 +230,14 @@ def test_a_query_with_no_match_in_another_camera_is_counted(tmp_path):
     arrays = {"features": looks(ids), "ids": ids, "cameras": cameras, "num_query": 3}
     found = score(save(tmp_path / "a.npz", arrays))
     assert found["queries"] == 2 and "no true match in another camera: 1 ('1/1/query/0')" in found["notes"][0]
+
+
+def test_ids_from_a_column_of_floats(tmp_path):
+    names = {f"{i}.png": p for i, p in enumerate(IDS[:60])}
+    table = pd.DataFrame({"path": list(names), "person": IDS[:60], "camera": CAMERAS[:60]})
+    table.to_csv(write(tmp_path, names) / "a.csv")
+    table.astype({"person": float}).to_csv(tmp_path / "b.csv")
+    assert outcome(tmp_path / "a.csv") == outcome(tmp_path / "b.csv")
+    table.assign(person=table["person"].mask(table.index < 3)).to_csv(tmp_path / "c.csv", na_rep="NaN")
+    with pytest.raises(ReidError, match="'NaN' among numbers looks like a missing value"):
+        load(tmp_path / "c.csv")

@@ -308,3 +308,10 @@ def test_a_phones_heic_is_named(tmp_path):
     for read, given in ((read_image, path), (load, tmp_path)):
         with pytest.raises(ReidError, match=r"HEIC.*JPEG"):
             read(given)
+
+
+def test_role_folders_are_never_cameras(tmp_path):
+    write(tmp_path, {f"{part}/{p}/{n}.png": p for part in ("train", "val") for p in PEOPLE for n in (1, 2)})
+    assert load(tmp_path).camera_names == [] and len(load(tmp_path).tracklets) == 48
+    with pytest.raises(ReidError, match="the folder extra stands among roles"):
+        load(write(tmp_path, {"extra/1/1.png": 1}))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from unicodedata import normalize
 
 NUMBER = re.compile(r"([0-9]+)")
-NUMERIC_ID = re.compile(r"(?<![^ ])0*([0-9]+)$")
+NUMERIC_ID = re.compile(r"(?<![^ ])0*([0-9]+)(?:\.0)?$")
 
 
 def clean(text: str) -> str:

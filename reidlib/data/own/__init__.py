@@ -35,11 +35,12 @@ def load_own(path: Path) -> Dataset:
         )
     settings = read_settings(path)
     name = normalize("NFC", path.resolve().name if path.is_dir() else path.name)
+    reading = Reading([], "")
     try:
         reading = _read_folder(path, settings) if path.is_dir() else READERS[path.suffix.lower()](path)
         dataset = make_table("".join(c if c.isprintable() else "?" for c in name), reading, settings)
-    except ReidError as error:
-        raise ReidError(f"{path}: {error}") from error
+    except ReidError as error:  # a bad row may be what made the rest unusable
+        raise ReidError(f"{path}: {reading.faults[0] if reading.faults else error}") from error
     if settings.step_frames:
         return replace(dataset, own=True, step_frames=(settings.step_frames[0], settings.step_frames[1]))
     clips = [t.frames for t in dataset.tracklets if isinstance(t.frames, Clip)][:25]

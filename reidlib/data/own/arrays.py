@@ -121,6 +121,14 @@ def _parts(arrays: dict[str, np.ndarray]) -> dict[str, dict[str, Named]]:
         )
     if not found:
         raise ReidError(f"it has no array named features, only {list(arrays)}; save them as in {EXAMPLE}")
+    if "" not in found and (
+        bare := [
+            role
+            for role, part in parts.items()
+            if role and "person" in part and role not in found and role != TRAIN
+        ]
+    ):
+        raise ReidError(f"it has ids for the {bare[0]} but no features; name those {bare[0]}_features")
     for role, part in found.items():
         if "person" not in part:
             raise ReidError(

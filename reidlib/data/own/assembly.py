@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from difflib import get_close_matches
+from unicodedata import normalize
 
 from reidlib.data.dataset import ALL, ANY, GALLERY, QUERY, TRAIN, Dataset, Tracklet
 from reidlib.data.frames import FeatureRows, ImageFiles
@@ -13,6 +14,7 @@ from reidlib.data.own.settings import Settings
 from reidlib.errors import ReidError
 
 JUNK, ZERO = re.compile(r"0*-0*1(\.0+)?"), re.compile(r"0+(\.0+)?")
+MISSING = re.compile(r"nan|n/?a|none|null|unknown|#.*|\?", re.IGNORECASE)
 RESTARTED = "train "  # starts the id of a training person where the test people are numbered afresh
 OUTSIZED = 3  # id 0 is hardly one person if it has this many times the pictures of any other
 
@@ -23,7 +25,7 @@ def make_table(name: str, reading: Reading, settings: Settings) -> Dataset:
     junk = sum(_size(e) for e in entries if JUNK.fullmatch(e.person))
     entries = [e for e in entries if not JUNK.fullmatch(e.person)]
     if not entries:
-        raise ReidError(reading.faults[0] if reading.faults else "it lists no person; add some")
+        raise ReidError("it lists no person; add some")
     if settings.stills:
         entries = [still for entry in entries for still in _stills(entry)]
     notes = reading.notes + (f"left out, junk (id -1): {junk}",) * bool(junk)
@@ -139,6 +141,11 @@ def _slips(entries: list[Entry]) -> Iterator[str]:
                     f"the {kind} {first!r} and {label!r} differ only in case, spacing or zeros; "
                     "spell them alike, or further apart"
                 )
+    words = [person for person in seen if not re.fullmatch(r"[0-9.]+", person.removeprefix(RESTARTED))]
+    if len(words) == 1 < len(seen) and MISSING.fullmatch(words[0].removeprefix(RESTARTED)):
+        yield (
+            f"the id {words[0]!r} among numbers looks like a missing value; fill it in, or write -1 for junk"
+        )
     for stray in (camera for camera, count in cameras.items() if count == 1):
         usual = [
             c
@@ -154,7 +161,7 @@ def _slips(entries: list[Entry]) -> Iterator[str]:
 
 def _spaced(label: str) -> str:
     """In lower case, with a mark between two numbers, so that 1_12 stays apart from 11_2."""
-    return re.sub(r"(?<=[0-9])[ _-]+(?=[0-9])", ".", label.casefold())
+    return re.sub(r"(?<=[0-9])[ _-]+(?=[0-9])", ".", normalize("NFKC", label).casefold())
 
 
 def _named(entries: list[Entry]) -> tuple[Tracklet, ...]:

@@ -36,9 +36,8 @@ def group_rows(
         if "role" in labels and not known[role]
     ]
     with np.errstate(invalid="ignore", over="ignore"):
-        order = np.argsort(
-            features @ np.cos(np.arange(features.shape[1]) ** 2, dtype=features.dtype)
-        ).tolist()
+        direction = np.cos(np.arange(features.shape[1]) ** 2.0).astype(features.dtype)
+        order = np.argsort(features @ direction).tolist()
     if names := labels.get("frame") or labels.get("path"):
         order.sort(key=lambda i: natural_key(names[i]))
     groups = defaultdict(list)

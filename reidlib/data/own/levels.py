@@ -41,7 +41,10 @@ def read_levels(root: Path, found: dict[str, Frames], settings: Settings) -> Rea
         if not required <= len(place) <= required + (not by_stem) or (by_stem and isinstance(frames, Clip)):
             misplaced += files_of(frames)
         elif "role" in labels and not role_of(labels["role"]):
-            raise ReidError(f"the folder {labels['role']} is no role; call it train, query, gallery or test")
+            raise ReidError(
+                f"the folder {labels['role']} stands among roles; call it train, query, "
+                "gallery or test, or move it away"
+            )
         else:
             track = labels.get("track", "".join(place[len(layout) :]))
             entry = Entry(
@@ -75,6 +78,11 @@ def _place(name: str, frames: Frames) -> Place:
     return (*folders, last) if files_of(frames)[0].name != name else ()
 
 
+def _are_roles(names: set[str]) -> bool:
+    """One camera among several may be called test, but two such names are no accident."""
+    return sum(bool(role_of(name)) for name in names) >= min(2, len(names))
+
+
 def _layout(places: list[Place], settings: Settings) -> list[str]:
     """What each level is.
 
@@ -83,9 +91,7 @@ def _layout(places: list[Place], settings: Settings) -> list[str]:
     depth = Counter(map(len, filter(None, places))).most_common(1)[0][0] if any(places) else 0
     depth += depth == 1 and any(len(place) > 1 for place in places)
     levels = [{place[i] for place in places if len(place) >= depth} for i in range(depth)]
-    layout = [
-        "role" if all(map(role_of, names)) and len({*map(role_of, names)}) > 1 else "" for names in levels
-    ]
+    layout = ["role" if _are_roles(names) else "" for names in levels]
     for i in range(depth - 1):  # a folder that only wraps the data
         if len(levels[i]) == 1 and not any(set(layout[:i]) - {"*"}):
             inner = levels[i + 1]

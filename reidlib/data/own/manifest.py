@@ -67,12 +67,13 @@ def read_csv(path: Path) -> Reading:
 
 def _read_features(sheet: Sheet, columns: list[int], how: str) -> Reading:
     rows, labels, places, faults = [], defaultdict(list), [], []
+    decimal = "." if sheet.separator == "," else ","
     for line, cells in sheet.rows():
         try:
             found = sheet.labels(cells)
             if found.get("track") == "":
                 raise ReidError("the track is empty; fill it in, or remove the column")
-            rows.append(np.array([cells[i].replace(",", ".") for i in columns], np.float32))
+            rows.append(np.array([cells[i].replace(decimal, ".") for i in columns], float))
         except ValueError as error:
             cure = (
                 ""
