@@ -8,8 +8,8 @@ import pytest
 
 from reidlib import memory
 from reidlib.evaluation import Tuned
-from reidlib.methods import METHODS, XQDA, Samples, make_method, room
-from reidlib.methods.room import NoRoom, budget, require_room
+from reidlib.methods import METHODS, XQDA, Samples, limits, make_method
+from reidlib.methods.limits import NoRoom, budget, require_room
 
 
 def sides(people, width):
@@ -29,7 +29,7 @@ def peak(work):
 
 @pytest.fixture
 def machine(monkeypatch):
-    monkeypatch.setattr(room, "NEGLIGIBLE", 0)
+    monkeypatch.setattr(limits, "NEGLIGIBLE", 0)
     return lambda size: monkeypatch.setattr(memory, "available", lambda: size)
 
 

@@ -123,7 +123,7 @@ def test_faults_are_found_in_any_batch(small_batches):
 @pytest.mark.parametrize("name", ["svmml", "isr"])
 def test_too_many_streamed_rows_are_refused_before_they_are_loaded(monkeypatch, name):
     model = make_method(name).fit(*toy())
-    monkeypatch.setattr("reidlib.methods.room.NEGLIGIBLE", 0)
+    monkeypatch.setattr("reidlib.methods.limits.NEGLIGIBLE", 0)
     monkeypatch.setattr(
         "reidlib.memory.available", lambda: 8 * 4 * 32 * 12 + 8 * 4 * 16 * 16
     )  # for the means

@@ -13,7 +13,7 @@ from reidlib.evaluation.ranking import score_ranking
 from reidlib.methods import METHODS
 from reidlib.methods.base import Grid, Matcher, require
 from reidlib.methods.folds import ENOUGH, Sides, person_folds
-from reidlib.methods.room import NoRoom
+from reidlib.methods.limits import NoRoom
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import sharing
 

@@ -10,8 +10,7 @@ from sklearn.base import BaseEstimator
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.cameras import camera_means, camera_numbers, several_cameras, thinned
-from reidlib.methods.limits import require_usable
-from reidlib.methods.room import budget, require_room
+from reidlib.methods.limits import budget, require_room, require_usable
 from reidlib.methods.samples import Samples
 from reidlib.methods.scaling import anonymous, mean_row, scaled
 from reidlib.settings import check_settings

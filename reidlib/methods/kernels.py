@@ -13,8 +13,8 @@ from reidlib.errors import choose
 from reidlib.jit import compiled
 from reidlib.methods.base import Matcher, require, require_samples
 from reidlib.methods.cameras import thinned
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_norms
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.scaling import scaled
 from reidlib.methods.sharing import shared

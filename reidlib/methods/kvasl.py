@@ -13,9 +13,9 @@ from reidlib.methods.cameras import camera_numbers, several_cameras
 from reidlib.methods.folds import person_folds
 from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kernel
 from reidlib.methods.kvasl_solver import CENTRINGS, LinearProblem, Problem
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import any_span, mean_distances, normalise_rows
 from reidlib.methods.residual import explained_axes, residual_distances
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 MUS = (0.003, 0.001, 0.01, 0.0003, 0.03)  # the closed form's candidates, in order of preference

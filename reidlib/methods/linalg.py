@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import eigh, lapack, solve_triangular
 
-from reidlib.methods.room import require_room
+from reidlib.methods.limits import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Grid, Matcher, require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import mean_distances, normalise_rows
 from reidlib.methods.phdl_solver import (
     DIVERGED,
@@ -19,7 +20,6 @@ from reidlib.methods.phdl_solver import (
 )
 from reidlib.methods.phdl_start import STARTS
 from reidlib.methods.residual import explained_axes, residual_distances
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 

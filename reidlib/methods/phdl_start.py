@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import (
     Span,
     TriangularSpan,
@@ -19,7 +20,6 @@ from reidlib.methods.linalg import (
     canonical_signs,
     normalise_rows,
 )
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 

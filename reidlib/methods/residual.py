@@ -8,8 +8,8 @@ descriptor, that remainder can be compared as it is, and its errors are largely 
 import numpy as np
 from scipy.linalg import blas
 
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import mean_distances, normalise_rows
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 

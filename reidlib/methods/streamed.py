@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from reidlib.methods.room import require_room
+from reidlib.methods.limits import require_room
 from reidlib.methods.samples import Samples
 
 Reader = Callable[[np.ndarray], np.ndarray]  # from row numbers to those rows

@@ -7,8 +7,8 @@ import numpy as np
 
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.baselines.lasso import nonnegative_minimum
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import normalise_rows
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 

@@ -11,8 +11,8 @@ from scipy.linalg import eigh
 
 from reidlib.methods.base import require
 from reidlib.methods.baselines.sets import PointToSet
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import normalise_rows, squared_distances
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 BETAS = 0.01, 0.09  # the weights of the neighbour graphs of points and of sets

@@ -9,8 +9,8 @@ from sklearn.svm import SVC
 from reidlib.methods.base import require
 from reidlib.methods.baselines.pairs import mismatches_in_order
 from reidlib.methods.baselines.sets import PointToSet
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_norms
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 

@@ -9,8 +9,8 @@ from scipy.special import expit
 from reidlib.jit import compiled
 from reidlib.methods.base import Matcher, require
 from reidlib.methods.baselines.pairs import mismatches_in_order
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import squared_distances
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 

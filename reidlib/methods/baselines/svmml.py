@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from reidlib.methods.base import Matcher, require
+from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import joint_axes
-from reidlib.methods.room import require_room
 from reidlib.methods.samples import Samples
 
 

@@ -18,8 +18,8 @@ from reidlib.methods.base import Embedder, require
 from reidlib.methods.cameras import content_marks, evenly_few, several_cameras, thinned
 from reidlib.methods.folds import held_out_people
 from reidlib.methods.fusion import regression, subspace
+from reidlib.methods.limits import budget, require_room
 from reidlib.methods.linalg import normalise_rows
-from reidlib.methods.room import budget, require_room
 from reidlib.methods.samples import Samples
 
 COUPLINGS, RESIDUALS = (1.0, 0.75, 0.5), (1.0, 0.5, 0.2)  # the first of each serves when people are too few
