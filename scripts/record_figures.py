@@ -48,6 +48,7 @@ JOBS = [
     *(Job(dataset, "10_every_reading", {}) for dataset in STILLS),
     Job("caviar4reid", "10_every_reading", {"cameras": "1,2"}, "-cameras"),
     Job("market1501", "12_many_cameras", {"deep": True}),
+    Job("market1501", "12_many_cameras", {"parts": ["readings"]}, "-readings"),
 ]
 
 

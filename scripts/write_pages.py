@@ -146,8 +146,10 @@ def market() -> str:
 def market_claims() -> str:
     """Each paper's scores and verdicts on Market-1501."""
     parts = []
-    for name, rule in (("kvasl", claims.kvasl), ("phdl", claims.benchmark)):
-        table = scores("market1501", MANY_CAMERAS, name)
+    kvasl, fixed = (scores("market1501", MANY_CAMERAS, name) for name in ("kvasl", "phdl"))
+    tuned = scores("market1501-readings", MANY_CAMERAS, "readings")
+    phdl = pd.concat([tuned, fixed[~fixed["method"].isin(tuned["method"])]])
+    for table, rule in ((kvasl, claims.kvasl), (phdl, claims.benchmark)):
         verdicts = rule(table)
         cells = verdicts[["claim", "method"]].assign(verdict=[*map(as_text, verdicts.to_dict("records"))])
         parts += [
