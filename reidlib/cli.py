@@ -5,8 +5,10 @@ import io
 import json
 import signal
 import sys
+from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -26,7 +28,9 @@ parameters = click.option(
 cameras = click.option(
     "--cameras", metavar="A,B|all", help="The probe camera and the gallery camera, or all pooled."
 )
-features = click.option("--features", metavar="F[+F]", help="The descriptors.  [default: the method's own]")
+features = click.option(
+    "--features", metavar="F[+F]", help="The descriptors, or module:Name.  [default: the method's own]"
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -103,54 +107,91 @@ def sweep(
     click.echo(run_sweep(notebook, grid, fixed, out, jobs=jobs, scheduler=scheduler))
 
 
+def protocol(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that decide an experiment's samples."""
+    options = (
+        click.option("--dataset", required=True, help=DATASET_HELP),
+        cameras,
+        click.option(
+            "--query",
+            type=click.Choice(["image", "video"]),
+            help="One frame, or a whole tracklet (multi-shot).",
+        ),
+        click.option(
+            "--splits", metavar="N|FILE", default="10", show_default=True, help="How many splits, or a file."
+        ),
+        click.option(
+            "--seed",
+            type=click.IntRange(0),
+            default=0,
+            show_default=True,
+            help="For splits and probe frames.",
+        ),
+    )
+    return reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
 @cli.command()
-@click.option("--dataset", required=True, help=DATASET_HELP)
-@click.option("--method", "methods", required=True, multiple=True, help="Such as phdl or xqda; repeatable.")
+@protocol
+@click.option("--method", "methods", multiple=True, help="Such as phdl, xqda or module:Name; repeatable.")
 @features
 @parameters
-@cameras
 @click.option(
-    "--query", type=click.Choice(["image", "video"]), help="One frame, or a whole tracklet (multi-shot)."
+    "--rerank", is_flag=True, help="Apply k-reciprocal re-ranking, which reads the unlabelled test set."
 )
 @click.option(
-    "--splits", metavar="N|FILE", default="10", show_default=True, help="How many splits, or a file."
+    "--distances", type=FOLDER, help="Also score the matrices in this folder from `reidlib export`."
 )
-@click.option(
-    "--seed", type=click.IntRange(0), default=0, show_default=True, help="For splits and probe frames."
-)
+@click.option("--out", type=FOLDER, help="Write LaTeX and Markdown tables, a CMC figure and breakdowns here.")
+@click.option("--failures", type=NEW_FILE, help="Write a PNG of the last method's worst queries.")
+@click.option("--disagreements", type=NEW_FILE, help="Write a PNG of where the last two methods differ most.")
 @as_json
 def evaluate(
-    dataset: str,
     methods: tuple[str, ...],
     features: str | None,
     assignments: tuple[str, ...],
-    cameras: str | None,
-    query: str | None,
-    splits: str,
-    seed: int,
+    rerank: bool,
+    distances: Path | None,
+    out: Path | None,
+    failures: Path | None,
+    disagreements: Path | None,
     as_json: bool,
+    **protocol: Any,
 ) -> None:
-    """Score each method under a data set's protocol, on the same splits. `-p` applies to all."""
-    from reidlib.data import load
-    from reidlib.evaluation import Experiment
-    from reidlib.evaluation.record import as_text, record_evaluation
+    """Score each method on the same splits, with its paired lead over those before it.
 
+    `-p` applies to all.
+    """
+    if not (methods or distances):
+        raise click.UsageError("Missing option '--method', or '--distances'.")
+    if rerank and distances:
+        raise click.UsageError("--rerank needs the distances within each side too; leave out --distances")
     matchers = {method: _matcher(method, assignments) for method in methods}
-    loaded = load(dataset)
-    named = {} if features is None else {"features": features}
-    experiment = Experiment(loaded, **named, cameras=cameras, query=query, splits=splits, seed=seed)
-    for number, (method, matcher) in enumerate(matchers.items()):
-        own = (
-            experiment if named or loaded.precomputed else experiment.with_features(matcher.default_features)
-        )
-        record = record_evaluation(own, method, matcher)
-        click.echo(json.dumps(record, allow_nan=False) if as_json else "\n" * bool(number) + as_text(record))
+    from reidlib.evaluation.record import as_text
+    from reidlib.workflow.comparison import Comparison
+
+    comparison = Comparison(features, protocol, out, failures, disagreements)
+    for number, record in enumerate(comparison.run(matchers, rerank, distances)):
+        click.echo(json.dumps(record, default=repr) if as_json else "\n" * bool(number) + as_text(record))
+    for path in comparison.write():
+        click.echo(f"wrote {path}", err=True)
+
+
+@cli.command()
+@protocol
+@click.option("--out", type=FOLDER, required=True, help="A new folder.")
+def export(out: Path, **protocol: Any) -> None:
+    """Write each split's train, query and gallery lists, for code in another language."""
+    from reidlib.evaluation import Experiment
+    from reidlib.workflow.exchange import export_splits
+
+    click.echo(export_splits(Experiment(**protocol), out))
 
 
 @cli.command()
 @click.option("--dataset", required=True, help=DATASET_HELP)
 @click.option("--model", "path", required=True, type=NEW_FILE, help="The file to write.")
-@click.option("--method", default="fusion", show_default=True, help="A method, such as xqda or phdl.")
+@click.option("--method", default="fusion", show_default=True, help="Such as xqda, phdl or module:Name.")
 @features
 @parameters
 @cameras
@@ -182,10 +223,19 @@ def fit(
 @click.option(
     "--top", type=click.IntRange(1), default=10, metavar="K", help="Matches to show.  [default: 10]"
 )
+@click.option("--method", metavar="module:Name", help="Your own method again, if the model has one.")
+@click.option("--features", metavar="module:Name[+...]", help="Your own descriptors again, likewise.")
 @click.option("--sheet", type=NEW_FILE, help="The contact sheet.  [default: a new PNG in results/search]")
 @as_json
 def search(
-    image: Path, gallery: Path, model: Path | None, top: int, sheet: Path | None, as_json: bool
+    image: Path,
+    gallery: Path,
+    model: Path | None,
+    method: str | None,
+    features: str | None,
+    top: int,
+    sheet: Path | None,
+    as_json: bool,
 ) -> None:
     """Rank a gallery's tracklets for the person in one picture.
 
@@ -197,7 +247,12 @@ def search(
 
     if sheet:
         check_sheet_path(sheet, gallery)
-    matches = search(image, gallery, model)
+    if (method or features) and not model:
+        raise click.UsageError("--method and --features name the code of a --model; `reidlib fit` makes one")
+    names = map(str.strip, [method or "", *(features or "").split("+")])
+    matches = search(
+        image, gallery, model, [name for name in names if ":" in name and not name.startswith("dinov2:")]
+    )
     written = str(matches.save_sheet(sheet, top))
     record = matches.record(top) | {"model": model and str(model), "sheet": written}
     click.echo(json.dumps(record) if as_json else f"{matches.text(top)}\ncontact sheet: {printable(written)}")

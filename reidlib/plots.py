@@ -7,6 +7,8 @@ has an interval. Further keywords go to `Axes.set`: `title`, `xlabel`, `ylim`, `
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -18,6 +20,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 from matplotlib.transforms import ScaledTranslation
+
+from reidlib.files import SOFTWARE
+from reidlib.typeset import proper_name
 
 PALETTE = sns.color_palette("colorblind").as_hex()
 BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = PALETTE
@@ -60,6 +65,7 @@ STYLES = {  # colour, marker, line: no two methods differ by colour alone
 }
 VARIANTS = {"stfv3d": ("^", ":"), "whos+stfv3d": ("v", "--"), "shared": ("o", ":"), "blind": ("x", "--")}
 VERDICT_LOOKS = {"holds": (GREEN, "^"), "not settled": (GREY, "o"), "fails": (RED, "v")}
+SPARE_COLOURS = ("#E6194B", "#00A5B5", "#6F2DBD", "#7A9A01", "#8C510A", "#F032E6")  # for users' methods
 MARKERS, LINES = "osD^v<>PXp", ("-", "--", "-.", ":")
 
 
@@ -79,11 +85,16 @@ def style(label: object, position: int = 0) -> dict[str, Any]:
         Decides the look of any other label.
     """
     name = str(label).lower()
-    families = [known for known in STYLES if re.match(rf"{re.escape(known)}\b", name)]
+    families = _families(label)
     colour = STYLES[max(families, key=len)][0] if families else PALETTE[position % len(PALETTE)]
     marks = MARKERS[position % len(MARKERS)], LINES[position % len(LINES)]
     look = STYLES.get(name, (colour, *VARIANTS.get(name.rpartition(" ")[2], marks)))
     return dict(zip(("color", "marker", "linestyle"), look, strict=True))
+
+
+def _families(label: object) -> list[str]:
+    """The built-in methods whose name starts a label."""
+    return [known for known in STYLES if re.match(rf"{re.escape(known)}\b(?!:)", str(label).lower())]
 
 
 @theme()
@@ -144,8 +155,9 @@ def lines(
     return ax
 
 
+@theme()
 def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: Any) -> Axes:
-    """CMC curves.
+    """CMC curves as the field draws them: best first, with each rank 1 in the legend.
 
     Parameters
     ----------
@@ -158,9 +170,40 @@ def cmc(table: pd.DataFrame, ax: Axes | None = None, top: int = 20, **labels: An
     **labels
         For `Axes.set`, such as `title` and `ylim`.
     """
-    defaults = {"ylabel": "matching rate (%)", "ylim": (0, 101), "xticks": [1, *range(5, top + 1, 5)]}
+    table = table[table["rank"] <= top]
     ax = ax or panels(size=(3.5, 2.8 + 0.09 * table["method"].nunique()))[1]
-    return legend_below(lines(table[table["rank"] <= top], "rank", ax=ax, **(defaults | labels)))
+    looks = _own_looks(table["method"].unique())
+    first = table[table["rank"] == table["rank"].min()].sort_values("mean", ascending=False, kind="stable")
+    for name, rate in zip(first["method"], first["mean"], strict=True):
+        rows, label = (
+            table[table["method"] == name].sort_values("rank"),
+            f"{rate:.1f}% {plain(proper_name(name))}",
+        )
+        ax.plot(rows["rank"], rows["mean"], label=label, markevery=max(1, len(rows) // 8), **looks[name])
+        if "low" in rows:
+            ax.fill_between(
+                rows["rank"], rows["low"], rows["high"], color=looks[name]["color"], alpha=0.15, linewidth=0
+            )
+    ax.set(
+        **{"xlabel": "rank", "ylabel": "matching rate (%)", "xticks": [1, *range(5, top + 1, 5)], **labels}
+    )
+    return legend_below(ax, 1 if max(len(str(name)) for name in looks) > 20 else 2)
+
+
+def _own_looks(names: Sequence[object]) -> dict[object, dict[str, Any]]:
+    """A built-in method keeps its look.
+
+    Any other gets a colour that none has, and no two share colour and marker.
+    """
+    looks: dict[object, dict[str, Any]] = {}
+    spare = cycle(SPARE_COLOURS)
+    for position, name in enumerate(names):
+        look = style(name, position)
+        if not _families(name):
+            look["color"] = next(spare)
+        taken = {other["marker"] for other in looks.values() if other["color"] == look["color"]}
+        looks[name] = look | {"marker": next((m for m in (look["marker"], *MARKERS) if m not in taken), "*")}
+    return looks
 
 
 @theme()
@@ -350,6 +393,23 @@ def explore(draw: Callable[..., Figure], **sliders: Any) -> Any:
         slider.observe(redraw, "value")
     redraw()
     return ipywidgets.VBox([*sliders.values(), picture])
+
+
+@theme()
+def save(figure: Any, stem: Path) -> None:
+    """Write a figure as PNG and as PDF, and close it.
+
+    Parameters
+    ----------
+    figure : Figure
+        What to write.
+    stem : Path
+        The files' path without a suffix.
+    """
+    with theme():  # which embeds the fonts as publishers ask
+        for suffix, metadata in (("png", {"Software": SOFTWARE}), ("pdf", {"CreationDate": None})):
+            figure.savefig(f"{stem}.{suffix}", dpi=200, bbox_inches="tight", metadata=metadata)
+    plt.close(figure)
 
 
 def source(settings: Mapping[str, Any]) -> str:

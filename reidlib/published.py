@@ -155,3 +155,15 @@ def beside_market(summary: pd.DataFrame) -> pd.DataFrame:
     reported = pd.DataFrame(rows, columns=["method", "metric", "mean"]).assign(source="reported")
     both = pd.concat([summary.assign(source="measured"), reported]).set_index("method")
     return both.loc[summary["method"].unique(), ["source", "metric", "mean", "low", "high"]].reset_index()
+
+
+def reported_on(settings: Mapping[str, Any]) -> dict[str, dict[str, float]]:
+    """Other authors' figures for an experiment's data set, if it follows their protocol."""
+    name, usual = settings["dataset"], settings["cameras"] == ["1", "2"] and settings["query"] == "image"
+    if name == "market1501" and settings["cameras"] == ["all", "all"] and settings["query"] == "image":
+        return {method: dict(zip(("rank1", "map"), rates, strict=True)) for method, rates in MARKET.items()}
+    tables = (RATES | STILL_RATES).get(name, {}) if usual or name == "ethz" else {}
+    return {
+        method: {f"rank{k}": rate for k, rate in zip(RANKS[name], rates, strict=True)}
+        for method, rates in tables.items()
+    }

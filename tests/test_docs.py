@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,8 +17,9 @@ from PIL import Image
 from reidlib import cli, data
 from reidlib.data.simulator import simulate
 from reidlib.errors import ReidError
-from reidlib.features import DESCRIPTORS, feature_names
+from reidlib.features import DESCRIPTORS, feature_names, make_descriptors
 from reidlib.methods import METHODS
+from reidlib.methods.linalg import squared_distances
 from reidlib.search.model import Model
 from reidlib.workflow import runner
 from reidlib.workflow.parameters import check, parse_assignments
@@ -82,6 +84,31 @@ def test_the_example_extensions_work_once_they_are_named(desk, monkeypatch):
     assert (model.method.ridge, model.image_descriptors) == (2, [names["Stripes"]()])
 
 
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    """The reader's mine.py, made of the examples that the manual puts there."""
+    (tmp_path / "mine.py").write_text("\n".join(blocks("docs/your-method.md", "python")), encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def test_the_example_network_is_a_descriptor(mine):
+    pytest.importorskip("transformers", reason="needs the deep extra")
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.snapshot_download("microsoft/resnet-50", allow_patterns=["config.json", "model.safetensors"])
+    except (OSError, hub.errors.HfHubHTTPError):
+        pytest.skip("Hugging Face did not supply microsoft/resnet-50")
+    (resnet,), tracklets = make_descriptors("mine:resnet"), simulate(n_people=4).view("1")
+    first, later = (resnet(np.concatenate([t.read(resnet.size, [i]) for t in tracklets])) for i in (0, 1))
+    assert resnet.blocks == (2048,) and squared_distances(first, later).argmin(axis=1).tolist() == [
+        0,
+        1,
+        2,
+        3,
+    ]
+
+
 def check_reidlib(words, whole):
     """Parse a command as the real one does, and look up what it names."""
     command, values = cli.cli, {}
@@ -95,7 +122,7 @@ def check_reidlib(words, whole):
         if whole and not {"--help", "--version"} & set(words):
             raise
     for method in filter(None, values.get("methods") or [values.get("method")]):
-        cli._matcher(method, values["assignments"])
+        cli._matcher(method, values.get("assignments", ()))
     if values.get("features"):
         feature_names(values["features"])
     if values.get("notebook") and not values["notebook"].isupper():
@@ -124,7 +151,7 @@ def any_path(monkeypatch):
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_the_commands_parse(page, any_path):
+def test_the_commands_parse(page, any_path, mine):
     for code in blocks(page, "sh", "bash", ""):
         for line in code.replace("\\\n", " ").splitlines():
             check_command(line)

@@ -113,7 +113,7 @@ def test_a_changed_descriptor_or_method_is_detected(path, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "upgrade reidlib"),
+        (lambda header, _: header.update(version=3), "upgrade reidlib"),
         (lambda header, _: header["method"].update(name="new"), "unknown method 'new'"),
         (lambda header, _: header.pop("video_rows"), "damaged"),
         (lambda _, members: members.pop("method/axes_.npy"), "damaged"),

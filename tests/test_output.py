@@ -61,7 +61,7 @@ def test_provenance_names_the_data_and_no_folder(notebook, experiment, tmp_path)
 
 def test_no_results_without_provenance(notebook, experiment, tmp_path):
     with pytest.raises(TypeError):
-        Output(tmp_path / "out", notebook, VALUES).finish(TABLE, experiment, fact=object())
+        Output(tmp_path / "out", notebook, VALUES).finish(TABLE, experiment, fact={(1, 2): "no key"})
     assert list((tmp_path / "out").glob("[!.]*")) == []
 
 

@@ -17,9 +17,21 @@ FILES = {
     for path in (ROOT / "reidlib").rglob("*.py")
 }
 LAYERS = [  # each imports only from itself and from those before it
-    *("errors", "jit", "memory", "parallel", "files", "settings", "inputs", "cache"),
+    *("errors", "jit", "memory", "parallel", "files", "settings", "inputs", "cache", "plugins"),
     *("data", "features", "methods", "reference", "evaluation", "search"),
-    *("plots", "course", "published", "claims", "studies", "workflow", "scoreboard", "cli", "__main__"),
+    *(
+        "inspection",
+        "typeset",
+        "plots",
+        "course",
+        "published",
+        "claims",
+        "studies",
+        "workflow",
+        "scoreboard",
+        "cli",
+        "__main__",
+    ),
 ]
 
 

@@ -17,7 +17,16 @@ from reidlib.errors import ReidError, choose
 from reidlib.evaluation.protocol import Sample, canonical_labels, probe_frames, select
 from reidlib.evaluation.screening import screen, unused, with_steps
 from reidlib.evaluation.splits import everyone, make_splits
-from reidlib.features import STFV3D, WHOS, Descriptor, DINOv2, Footage, feature_names, make_descriptors
+from reidlib.features import (
+    STFV3D,
+    WHOS,
+    Descriptor,
+    DINOv2,
+    Footage,
+    descriptor_name,
+    feature_names,
+    make_descriptors,
+)
 from reidlib.features.footage import single_frames
 from reidlib.features.rows import Precomputed, store_images, store_videos
 from reidlib.features.stfv3d import WIDTH
@@ -168,7 +177,7 @@ class Experiment:
         """What was run, and on exactly which pictures."""
         data = self.dataset
         content = sorted((f.tracklet.camera, f.tracklet.person, f.digest) for f in self.probes + self.videos)
-        names = ["given" if data.precomputed else type(d).__name__.lower() for d in self.video_descriptors]
+        names = ["given" if data.precomputed else descriptor_name(d) for d in self.video_descriptors]
         deep = [descriptor for descriptor in self.video_descriptors if isinstance(descriptor, DINOv2)]
         models = [
             {"model": Path(d.model).name if Path(d.model).is_dir() else d.model, "sha256": d.weights}

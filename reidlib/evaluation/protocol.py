@@ -107,6 +107,14 @@ def select(
     return selections
 
 
+def first_of_each_item(side: list[Sample]) -> list[Sample]:
+    """One sample for each row, or column, of a matrix of distances."""
+    firsts: dict[str, Sample] = {}
+    for sample in side:
+        firsts.setdefault(sample.item, sample)
+    return list(firsts.values())
+
+
 def probe_frames(tracklet: Tracklet, label: str, count: int, seed: int) -> np.ndarray:
     """The frame that stands for a tracklet in each of `count` splits."""
     if len(tracklet) == 1:

@@ -6,7 +6,8 @@ and `minp`. Its `queries` column holds the per-query scores, from which `interva
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -22,14 +23,19 @@ from reidlib.evaluation.intervals import DIGEST, Estimate, lead
 from reidlib.evaluation.queries import QUERIES, pack
 from reidlib.evaluation.ranking import Ranking, score_ranking
 from reidlib.evaluation.tuning import Tuned, shares_work
-from reidlib.methods import METHODS, Matcher, Samples
+from reidlib.methods import METHODS, Samples
+from reidlib.methods.base import require
 from reidlib.methods.sharing import sharing
+from reidlib.methods.transformer import as_method
 from reidlib.parallel import parallel_map, progress
 
 RANKS = [f"rank{k}" for k in range(1, 51)]
 HEADLINE = ["rank1", "rank5", "rank10", "rank20", "map"]
 MAX_DISTANCES = 2**27  # that are held at once; beyond that, the probes are ranked a part at a time
-Method = Matcher | Tuned
+Method = Any  # a Matcher, one that is Tuned or Reranked, or a scikit-learn transformer
+Watch = Callable[
+    [str, int, int, np.ndarray], None
+]  # of a method's name, a split, the first query and the distances
 
 
 def _rank(distances: np.ndarray, probe: Samples, gallery: Samples) -> Ranking:
@@ -54,9 +60,11 @@ def score_distances(distances: np.ndarray, probe: Samples, gallery: Samples) -> 
     return _row(_rank(distances, probe, gallery), probe)
 
 
-def score_trial(method: Method, trial: Trial) -> dict[str, Any]:
+def score_trial(
+    method: Method, trial: Trial, watch: Callable[[int, np.ndarray], None] | None = None
+) -> dict[str, Any]:
     """Fit a fresh copy of the method on the training people, and score it on the test people."""
-    start, (probe, gallery) = time.thread_time(), trial.test
+    start, (probe, gallery), method = time.thread_time(), trial.test, as_method(method)
     if trial.train:
         model = clone(method).fit(*trial.train)
     elif getattr(method, "needs_training", True):
@@ -67,11 +75,14 @@ def score_trial(method: Method, trial: Trial) -> dict[str, Any]:
         )
     else:
         model = clone(method).untrained(probe.blocks)
-    count = -(-len(probe) * len(gallery) // MAX_DISTANCES)
-    scores = _row(
-        Ranking.joined([_rank(model.distances(part, gallery), part, gallery) for part in probe.parts(count)]),
-        probe,
-    )
+    together = getattr(model, "reads_test_set", False)
+    rankings: list[Ranking] = []
+    for part in probe.parts(1 if together else -(-len(probe) * len(gallery) // MAX_DISTANCES)):
+        distances, first = model.distances(part, gallery), sum(len(ranking.ap) for ranking in rankings)
+        rankings.append(_rank(distances, part, gallery))
+        if watch:
+            watch(first, distances)
+    scores = _row(Ranking.joined(rankings), probe) | ({"reads_test_set": True} if together else {})
     if isinstance(model, Tuned):
         scores["chosen"] = " ".join(f"{name}={value}" for name, value in model.chosen_.items()) or "as given"
     return scores | {"bounded": getattr(model, "bounded_", True), "seconds": time.thread_time() - start}
@@ -83,6 +94,7 @@ def evaluate(
     *,
     splits: int | None = None,
     video_rows: str | None = None,
+    watch: Watch | None = None,
 ) -> pd.DataFrame:
     """Score each named method on every split.
 
@@ -92,10 +104,13 @@ def evaluate(
         Several, as `Experiment.every_pair` gives them, are told apart by a `cameras` column.
     methods : mapping
         From a name to a method, or to a method and the descriptors that it gets in place of the experiment's.
+        A scikit-learn transformer or pipeline is a method too.
     splits : int, optional
         Score only the first so many.
     video_rows : str, optional
         The same kind of rows for every method, in place of each one's own. See `Experiment.trial`.
+    watch : Inspection, optional
+        It is shown every matrix of distances.
 
     Returns
     -------
@@ -118,6 +133,7 @@ def evaluate(
     3      b      1  100.0
     """
     if not isinstance(experiment, Experiment):
+        require(watch is None, "an Inspection follows one experiment; evaluate each by itself")
         tables = [
             evaluate(each, methods, splits=splits, video_rows=video_rows).assign(
                 cameras=" to ".join(each.cameras)
@@ -132,14 +148,14 @@ def evaluate(
     for name, given in methods.items():
         method, own = given if isinstance(given, tuple) else (given, None)
         features += [own] * (own not in features)
-        groups[features.index(own), video_rows or method.video_rows][name] = method
+        groups[features.index(own), video_rows or as_method(method).video_rows][name] = method
     described = [experiment if own is None else experiment.with_features(own) for own in features]
     n, cores = len(experiment.splits[:splits]), joblib.cpu_count()
     scored: dict[tuple[int, str], dict[str, Any]] = {}
     for first, ((which, kind), group) in progress([*product(range(0, n, cores), groups.items())], "splits"):
         trials = {i: described[which].trial(i, kind) for i in range(first, min(first + cores, n))}
         jobs = [*product(trials.items(), _families(group, cores // len(trials)))]
-        found = parallel_map(lambda job: _score_family(job[0][1], job[1]), jobs, "fitting")
+        found = parallel_map(lambda job: _score_family(*job[0], job[1], watch), jobs, "fitting")
         scored |= {
             (i, name): row
             for ((i, _), _), rows in zip(jobs, found, strict=True)
@@ -162,9 +178,14 @@ def _families(methods: dict[str, Method], cores: int) -> Iterator[dict[str, Meth
         yield from (dict(family[start : start + size]) for start in range(0, len(family), size))
 
 
-def _score_family(trial: Trial, family: dict[str, Method]) -> dict[str, dict[str, Any]]:
+def _score_family(
+    split: int, trial: Trial, family: dict[str, Method], watch: Watch | None
+) -> dict[str, dict[str, Any]]:
     with sharing(len(family) > 1):
-        return {name: score_trial(method, trial) for name, method in family.items()}
+        return {
+            name: score_trial(method, trial, watch and partial(watch, name, split))
+            for name, method in family.items()
+        }
 
 
 def summarise(

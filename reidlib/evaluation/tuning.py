@@ -16,6 +16,7 @@ from reidlib.methods.folds import ENOUGH, Sides, person_folds
 from reidlib.methods.limits import NoRoom
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import sharing
+from reidlib.methods.transformer import as_method
 
 
 class Tuned(BaseEstimator):
@@ -27,7 +28,7 @@ class Tuned(BaseEstimator):
 
     Parameters
     ----------
-    method : Matcher
+    method : Matcher or transformer
         With the settings as given.
     grid : mapping or sequence of mappings, optional
         As for scikit-learn's `ParameterGrid`. The default is the method's own, less any setting that was
@@ -62,7 +63,11 @@ class Tuned(BaseEstimator):
 
     @property
     def video_rows(self) -> str:
-        return self.method.video_rows
+        return as_method(self.method).video_rows
+
+    @property
+    def default_features(self) -> str:
+        return as_method(self.method).default_features
 
     @property
     def bounded_(self) -> bool:
@@ -78,8 +83,10 @@ class Tuned(BaseEstimator):
 
     def _changes(self) -> Iterator[dict[str, Any]]:
         """How each point of the grid differs from the settings as given."""
-        given, defaults = self.method.get_params(), type(self.method)().get_params()
-        for point in ParameterGrid(self.method.grid if self.grid is None else self.grid):
+        grid = getattr(self.method, "grid", {}) if self.grid is None else self.grid
+        given = self.method.get_params()
+        defaults = type(self.method)().get_params() if grid and self.grid is None else {}
+        for point in ParameterGrid(grid):
             require(point.keys() <= given.keys(), f"the grid names a setting outside {', '.join(given)}")
             free = [name for name in point if self.grid is not None or given[name] == defaults[name]]
             yield {name: point[name] for name in free if point[name] != given[name]}
@@ -98,12 +105,19 @@ class Tuned(BaseEstimator):
                 raise ReidError(f"{name} refused every candidate in the grid: {first}") from first
         self.trials_ = pd.DataFrame({"changes": candidates, "map": scores})
         self.chosen_ = candidates[np.nan_to_num(scores).round(9).argmax()]
-        self.best_ = clone(self.method).set_params(**self.chosen_).fit(probe, gallery)
+        self.best_ = self._with(self.chosen_).fit(probe, gallery)
         return self
 
     def distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         require(hasattr(self, "best_"), "this Tuned has not been fitted; call fit(probe, gallery) first")
         return self.best_.distances(probe, gallery)
+
+    def _with(self, changes: dict[str, Any]) -> Matcher:
+        return as_method(
+            clone(self.method).set_params(
+                **{name: clone(value, safe=False) for name, value in changes.items()}
+            )
+        )
 
     def _scores(
         self, candidates: list[dict[str, Any]], refusals: dict[int, ReidError], fitting: Sides, held: Sides
@@ -116,7 +130,7 @@ class Tuned(BaseEstimator):
                 range(len(scores)), key=lambda i: repr((settings[i].get("scaling"), settings[i]))
             ):
                 try:
-                    distances = clone(self.method).set_params(**candidates[i]).fit(*fitting).distances(*held)
+                    distances = self._with(candidates[i]).fit(*fitting).distances(*held)
                     scores[i] = 100 * score_ranking(distances, held[0].item_people, held[1].item_people).map
                 except NoRoom:
                     raise

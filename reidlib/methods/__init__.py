@@ -1,8 +1,11 @@
 """Matching methods. Each sees arrays, never files."""
 
+from inspect import signature
 from typing import Any
 
-from reidlib.errors import choose
+from sklearn.base import clone
+
+from reidlib.errors import ReidError, choose
 from reidlib.methods.base import Embedder, Matcher
 from reidlib.methods.baselines.euclidean import Euclidean
 from reidlib.methods.baselines.isr import ISR
@@ -17,6 +20,8 @@ from reidlib.methods.fusion import Fusion
 from reidlib.methods.kvasl import KVASL
 from reidlib.methods.phdl import PHDL
 from reidlib.methods.samples import Samples
+from reidlib.methods.transformer import Transformed, as_method
+from reidlib.plugins import is_own_name, load_named
 from reidlib.settings import check_settings
 
 __all__ = [
@@ -36,6 +41,7 @@ __all__ = [
     "Fusion",
     "Matcher",
     "Samples",
+    "Transformed",
     "make_method",
 ]
 
@@ -61,7 +67,7 @@ def make_method(name: str, /, preset: str | None = None, **settings: Any) -> Mat
     Parameters
     ----------
     name : str
-        A key of `METHODS`.
+        A key of `METHODS`, or `module:Name` for a `Matcher`, a `Tuned` or a scikit-learn transformer.
     preset : str, optional
         A named group of settings, such as "published".
     **settings
@@ -72,6 +78,27 @@ def make_method(name: str, /, preset: str | None = None, **settings: Any) -> Mat
     >>> make_method("xqda", ridge=0.003)
     XQDA(ridge=0.003)
     """
-    method = choose("method", name, METHODS)
-    check_settings(method.__init__, settings)
-    return method(**settings) if preset is None else method.preset(preset, **settings)
+    found = load_named(name) if is_own_name(name) else choose("method", name, METHODS)
+    if isinstance(found, type) and issubclass(found, Matcher):
+        check_settings(found.__init__, settings)
+        return found(**settings) if preset is None else found.preset(preset, **settings)
+    if preset is not None:
+        raise ReidError(f"{name} has no presets; leave out preset={preset}")
+    method = as_method(
+        clone(found) if hasattr(found, "get_params") and not isinstance(found, type) else _built(name, found)
+    )
+    names = {key.removeprefix("transformer__"): key for key in method.get_params() if key != "transformer"}
+    return method.set_params(**{choose("setting", key, names): value for key, value in settings.items()})
+
+
+def _built(name: str, maker: Any) -> Any:
+    """What a class or a function gives when it is called without arguments."""
+    try:
+        signature(maker).bind()
+    except TypeError as error:
+        raise ReidError(
+            f"{name} is not a method; name a Matcher, a scikit-learn transformer, "
+            "or a function without arguments "
+            "that returns one. A function that embeds pictures goes in --features"
+        ) from error
+    return maker()

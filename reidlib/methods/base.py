@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from reidlib.errors import ReidError, choose
 from reidlib.methods.cameras import camera_means, camera_numbers, several_cameras, thinned
+from reidlib.methods.joint import Joint, between_points
 from reidlib.methods.limits import budget, require_room, require_usable
 from reidlib.methods.samples import Samples
 from reidlib.methods.scaling import anonymous, mean_row, scaled
@@ -140,6 +141,31 @@ class Matcher(BaseEstimator, ABC):
             distances = self._compare(anonymous(probe), anonymous(gallery))
         require(np.isfinite(distances).all(), f"{type(self).__name__}'s distances overflowed; {UNSTABLE}")
         return distances
+
+    def joint(self, probe: Samples, gallery: Samples) -> Joint:
+        """For re-ranking: the distances among the items of the `probe` and then the `gallery`."""
+        self._require_fitted()
+        require_samples(probe, gallery)
+        probe, gallery = self.scale(anonymous(probe), anonymous(gallery))
+        if space := self._common_space(probe, gallery):
+            return between_points(*space)
+        require(
+            probe.blocks == gallery.blocks,
+            f"re-ranking {type(self).__name__} needs the same descriptor on both sides",
+        )
+        items = np.r_[probe.items, len(probe) + gallery.items]
+        both = Samples(np.vstack([probe.features, gallery.features]), None, items, probe.blocks)
+        return Joint(
+            len(both),
+            lambda some: self._distances(both.take((some.start <= items) & (items < some.stop)), both),
+        )
+
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Any, ...] | None:
+        """Both scaled sides as points in one space, and its metric unless that is Euclidean.
+
+        Without such a space, each item is compared as a probe with each item as a gallery item.
+        """
+        return None
 
     def _compare(self, probe: Samples, gallery: Samples) -> np.ndarray:
         found = []

@@ -15,7 +15,7 @@ from reidlib.methods.kernels import KernelMatcher, kernel_matrix, training_kerne
 from reidlib.methods.kvasl_solver import CENTRINGS, LinearProblem, Problem
 from reidlib.methods.limits import require_room
 from reidlib.methods.linalg import any_span, mean_distances, normalise_rows
-from reidlib.methods.residual import explained_axes, residual_distances
+from reidlib.methods.residual import explained_axes, residual_distances, with_residuals
 from reidlib.methods.samples import Samples
 
 MUS = (0.003, 0.001, 0.01, 0.0003, 0.03)  # the closed form's candidates, in order of preference
@@ -280,6 +280,9 @@ class KVASL(KernelMatcher):
         return self._place(probe, project(0, probe.features)), self._place(
             gallery, project(1, gallery.features)
         )
+
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, ...]:
+        return with_residuals(self._embed(probe, gallery), (probe, gallery), self.explained_, self.residual)
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         distances = mean_distances(*self._embed(probe, gallery))  # Eq. 4

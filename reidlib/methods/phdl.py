@@ -19,7 +19,7 @@ from reidlib.methods.phdl_solver import (
     smallest_safe_lambda,
 )
 from reidlib.methods.phdl_start import STARTS
-from reidlib.methods.residual import explained_axes, residual_distances
+from reidlib.methods.residual import explained_axes, residual_distances, with_residuals
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
 
@@ -222,13 +222,21 @@ class PHDL(Matcher):
                 f"{np.ceil(1e4 * self.safe_lam_) / 1e4:g} or more, or allow_unbounded=True to study it"
             )
 
-    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        D_I, D_V, gallery = self.image_dictionary_, self.video_dictionary_, self._cycles(gallery)
+    def _codes(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
+        D_I, D_V = self.image_dictionary_, self.video_dictionary_
         seen = self.projection_left_ @ (self.projection_right_ @ D_V) if self.project else D_V  # W D_V
         a = ridge(D_I, (probe.features @ D_I).T, self.lam_)  # Eq. 3
         g = ridge(D_V, (gallery.features @ seen).T, self.lam_)  # Eq. 4
         a, g = (normalise_rows(code.T) if self.unit_codes else code.T for code in (a, g))
-        distances = mean_distances(probe.with_features(a), gallery.with_features(g))
+        return probe.with_features(a), gallery.with_features(g)
+
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, ...]:
+        sides = probe, self._cycles(gallery)
+        return with_residuals(self._codes(*sides), sides, self.explained_, self.residual)
+
+    def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
+        gallery = self._cycles(gallery)
+        distances = mean_distances(*self._codes(probe, gallery))
         if self.explained_.size:
             distances += self.residual * residual_distances(probe, gallery, self.explained_)
         return distances * gallery.sizes if self.distance == "sum" else distances

@@ -45,10 +45,23 @@ def _ridge_axes(T: np.ndarray) -> np.ndarray:
 @shared()
 def residual_distances(probe: Samples, gallery: Samples, U: np.ndarray) -> np.ndarray:
     """Mean squared distances between the residuals of that fit, each scaled to length 1."""
+    return mean_distances(_residuals(probe, U), _residuals(gallery, U))
 
-    def residuals(side: Samples) -> Samples:
-        X = side.features[:, : len(U)]
-        fit = np.linalg.multi_dot([X, U, U.T])
-        return side.with_features(normalise_rows(np.subtract(X, fit, out=fit)))
 
-    return mean_distances(residuals(probe), residuals(gallery))
+def with_residuals(
+    points: tuple[Samples, ...], sides: tuple[Samples, ...], U: np.ndarray, weight: float
+) -> tuple[Samples, ...]:
+    """Each side's `points` beside its residuals, which adds `weight` times `residual_distances`."""
+    if not U.size:
+        return points
+    pairs = zip(points, sides, strict=True)
+    return tuple(
+        own.with_features(np.c_[own.features, weight**0.5 * _residuals(side, U).features])
+        for own, side in pairs
+    )
+
+
+def _residuals(side: Samples, U: np.ndarray) -> Samples:
+    X = side.features[:, : len(U)]
+    fit = np.linalg.multi_dot([X, U, U.T])
+    return side.with_features(normalise_rows(np.subtract(X, fit, out=fit)))

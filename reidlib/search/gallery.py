@@ -1,5 +1,6 @@
 """Rank a gallery's tracklets for one picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -113,7 +114,9 @@ class Matches:
         return path
 
 
-def search(image: str | Path, gallery: str | Path, model: "Model | str | Path | None" = None) -> Matches:
+def search(
+    image: str | Path, gallery: str | Path, model: "Model | str | Path | None" = None, own: Sequence[Any] = ()
+) -> Matches:
     """Rank tracklets by their distance from the person in one picture. Ties keep the folder's order.
 
     Parameters
@@ -124,6 +127,8 @@ def search(image: str | Path, gallery: str | Path, model: "Model | str | Path | 
         A folder of tracklets.
     model : Model, str or Path, optional
         A model or its file. Without one, the matching is untrained.
+    own : sequence
+        Your own code that the model's file needs. See `Model.load`.
 
     Returns
     -------
@@ -135,7 +140,7 @@ def search(image: str | Path, gallery: str | Path, model: "Model | str | Path | 
     if isinstance(model, str | Path):
         from reidlib.search.model import Model
 
-        model = Model.load(model)
+        model = Model.load(model, own)
     probe = unlabelled(ImageFiles((image,)))
     videos = parallel_map(unlabelled, contents.tracklets.values(), "reading")
     distances = untrained_distances(probe, videos) if model is None else model.distances(probe, videos)

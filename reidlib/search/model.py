@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from copy import copy
 from dataclasses import asdict, dataclass
+from inspect import isfunction, signature
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,18 +19,22 @@ from reidlib.data import Dataset, load
 from reidlib.errors import ReidError, choose
 from reidlib.evaluation import Experiment, Tuned
 from reidlib.evaluation.chance import HeldOut, validate
-from reidlib.features import DESCRIPTORS, STFV3D, Descriptor, Footage
+from reidlib.features import DESCRIPTORS, STFV3D, Descriptor, Footage, Function
 from reidlib.features.footage import unlabelled
 from reidlib.features.rows import describe
 from reidlib.features.stfv3d import WIDTH
 from reidlib.methods import METHODS, Embedder, Matcher, Samples, make_method
+from reidlib.methods.base import require
+from reidlib.methods.transformer import as_method
 from reidlib.parallel import parallel_map, progress
+from reidlib.plugins import label, load_named
+from reidlib.search.estimator_state import decode, encode, find, known_from
 from reidlib.search.model_file import damaged, read_model, write_model
 
 CHUNK = 128  # the tracklets that are in memory at a time
 # How far the check's numbers may move, as a share of their length, since machines round differently.
 DRIFT, METHOD_DRIFT = 0.01, 1e-4
-LOOSER = {"dinov2": 0.05}  # some processors run it in bfloat16
+LOOSER = {"dinov2": 0.05, "": 0.05}  # some processors run a network in bfloat16, and a user's may be one
 UNSTATED: dict[str, dict[str, Any]] = {"isr": {"shortlist": None}}  # what a file means by leaving one out
 
 
@@ -83,7 +88,7 @@ class Model:
         ----------
         dataset : Dataset or str
             Labelled pictures. Labels that match no better than chance are refused.
-        method : Matcher, Tuned or str
+        method : Matcher, Tuned, transformer or str
             Of a `Tuned`, the best model is kept.
         features : str or sequence of Descriptor, optional
             The default is the method's own.
@@ -96,13 +101,17 @@ class Model:
         -------
         Model
         """
-        method = make_method(method) if isinstance(method, str) else method
+        method = make_method(method) if isinstance(method, str) else as_method(method)
+        require(
+            not getattr(method, "reads_test_set", False),
+            "a search has one query, so it cannot re-rank; fit the method itself",
+        )
         if (dataset := dataset if isinstance(dataset, Dataset) else load(dataset)).precomputed:
             raise ReidError(
                 f"a model must describe new pictures, and {dataset.name} has only features; fit on pictures"
             )
         if features is None:
-            features = (method.method if isinstance(method, Tuned) else method).default_features
+            features = method.default_features
         experiment = Experiment(dataset, features, cameras=cameras, query="image", splits=None, seed=seed)
         sides = experiment.training(0, method.video_rows)
         held_out = validate(method, *sides)
@@ -128,7 +137,9 @@ class Model:
         parts = progress(
             [gallery[first : first + size] for first in range(0, len(gallery), size)], "searching"
         )
-        if isinstance(method := self.method, Embedder):
+        if isinstance(method := self.method, Embedder) and label(method).startswith(
+            "reidlib."
+        ):  # the cache watches our code
             point, key = method.transform(image, "probe")[0], self._digest()
             return np.concatenate([1 - self._embeddings(method, key, part) @ point for part in parts])
         return np.concatenate([self.method.distances(image, self._samples(part))[0] for part in parts])
@@ -162,9 +173,10 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write the model to `path`. It may replace an earlier model, and no other file."""
-        settings = self.method.get_params(deep=False)
+        settings, name = self.method.get_params(deep=False), _name(self.method, METHODS)
+        arrays: dict[str, np.ndarray] = {}
         header = {
-            "method": {"name": _name(self.method, METHODS), "settings": settings},
+            "method": {"name": name, "settings": settings} if name else {"own": encode(self.method, arrays)},
             "image_descriptors": [*map(_entry, self.image_descriptors)],
             "video_descriptors": [*map(_entry, self.video_descriptors)],
             "video_rows": self.video_rows,
@@ -174,19 +186,31 @@ class Model:
         frames = np.random.default_rng(0).integers(0, 256, (2, 18, 7, 3), np.uint8).repeat(4, 1).repeat(4, 2)
         image, video = self._describe_check(frames)
         groups = {
-            "method": {name: value for name, value in vars(self.method).items() if name not in settings},
+            "method": {
+                key: value for key, value in vars(self.method).items() if name and key not in settings
+            },
             "stfv3d": self.stfv3d._asdict() if self.stfv3d else {},
             "check": {"frames": frames, "image": image, "video": video, "distance": self._gap(image, video)},
         }
-        arrays = {f"{group}/{name}": np.asarray(v) for group in groups for name, v in groups[group].items()}
+        arrays |= {f"{group}/{key}": np.asarray(v) for group in groups for key, v in groups[group].items()}
         write_model(Path(path), header, arrays)
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Read the model at `path`, and check that its descriptors and method give the same numbers."""
+    def load(cls, path: str | Path, own: Sequence[Any] = ()) -> Self:
+        """Read a model, and check that its descriptors and method still give the same numbers.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file from `save`.
+        own : sequence
+            Your own method and descriptors, if the model has any: as `module:Name`, or themselves. A file
+            never causes an import.
+        """
         header, arrays = read_model(Path(path))
+        known = known_from(map(_vouched, [own] if isinstance(own, str) else own))
         try:
-            model = cls._build(header, arrays)
+            model = cls._build(header, arrays, known)
             model._verify(**_group(arrays, "check"))
         except ReidError as error:
             raise ReidError(f"cannot use the model {path}: {error}") from error
@@ -195,15 +219,20 @@ class Model:
         return model
 
     @classmethod
-    def _build(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        name = header["method"]["name"]
-        method = make_method(name, **UNSTATED.get(name, {}) | _tuples(header["method"]["settings"]))
+    def _build(cls, header: dict[str, Any], arrays: dict[str, np.ndarray], known: dict[str, Any]) -> Self:
+        if "own" in header["method"]:
+            method = decode(header["method"]["own"], arrays, known)
+        else:
+            choose(
+                "method", name := header["method"]["name"], METHODS
+            )  # and never module:Name, which would import
+            method = make_method(name, **UNSTATED.get(name, {}) | _tuples(header["method"]["settings"]))
         method.__dict__.update({k: v if v.ndim else v.item() for k, v in _group(arrays, "method").items()})
         stfv3d = _group(arrays, "stfv3d")
         return cls(
             method,
-            [*map(_descriptor, header["image_descriptors"])],
-            [*map(_descriptor, header["video_descriptors"])],
+            [_descriptor(entry, known) for entry in header["image_descriptors"]],
+            [_descriptor(entry, known) for entry in header["video_descriptors"]],
             STFV3D(**stfv3d) if stfv3d else None,
             header["video_rows"],
             tuple(header["step_frames"]),
@@ -263,18 +292,36 @@ def _agree(now: np.ndarray, then: np.ndarray, parts: list[tuple[int, float]]) ->
 
 
 def _name(part: object, table: Mapping[str, type]) -> str:
-    for name, kind in table.items():
-        if type(part) is kind:
-            return name
-    raise ReidError(f"cannot save a {type(part).__name__}; add it to METHODS or DESCRIPTORS first")
+    """The built-in name, or "" for a user's own."""
+    return next((name for name, kind in table.items() if type(part) is kind), "")
+
+
+def _vouched(given: Any) -> Any:
+    """What a user has named. For a function that makes a method, that is the method."""
+    thing = load_named(given) if isinstance(given, str) else given
+    thing = thing.function if isinstance(thing, Function) else thing
+    return thing() if isfunction(thing) and not signature(thing).parameters else thing
 
 
 def _entry(descriptor: Any) -> dict[str, Any]:
-    return {"name": _name(descriptor, DESCRIPTORS), "settings": asdict(descriptor)}
+    if isinstance(descriptor, Function):
+        return {"function": label(descriptor.function)}
+    name = _name(descriptor, DESCRIPTORS)
+    return ({"name": name} if name else {"own": label(descriptor)}) | {"settings": asdict(descriptor)}
 
 
-def _descriptor(entry: dict[str, Any]) -> Descriptor:
-    return choose("descriptor", entry["name"], DESCRIPTORS)(**_tuples(entry["settings"]))
+def _descriptor(entry: dict[str, Any], known: dict[str, Any]) -> Descriptor:
+    if "function" in entry:
+        function = find(entry["function"], known)
+        require(
+            not isinstance(function, type),
+            f"{entry['function']} is a class; name the function or the instance",
+        )
+        return Function(function)
+    kind = find(entry["own"], known) if "own" in entry else choose("descriptor", entry["name"], DESCRIPTORS)
+    kind = kind if isinstance(kind, type) else type(kind)
+    require(issubclass(kind, Descriptor), f"{label(kind)} is not a descriptor")
+    return kind(**_tuples(entry["settings"]))
 
 
 def _tuples(settings: dict[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from reidlib import __version__
 from reidlib.errors import ReidError
 from reidlib.files import atomic
 
-HEADER, FORMAT, VERSION = "reidlib-model.json", "reidlib model", 1
+HEADER, FORMAT, VERSION = "reidlib-model.json", "reidlib model", 2
 
 
 def check_model_path(path: Path) -> None:

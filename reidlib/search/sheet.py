@@ -16,6 +16,7 @@ from reidlib.files import SOFTWARE, atomic
 
 ROWS, FRAMES = 50, 8  # the most matches on a sheet, and the most frames of each
 HEIGHT, WIDTH, GAP, CAPTION = 128, 64, 4, 24
+BAR, VERDICTS = 18, {True: ("✓ right", "#117733"), False: ("✗ wrong", "#B2182B")}
 MARK = f"{SOFTWARE} contact sheet"
 
 
@@ -45,6 +46,25 @@ def draw_sheet(probe: np.ndarray, rows: Sequence[tuple[str, str, Frames]]) -> Im
     return sheet
 
 
+def draw_rankings(rows: Sequence[tuple[str, np.ndarray, Sequence[tuple[np.ndarray, bool]]]]) -> Image.Image:
+    """Rows of (title, query, matches). A bar under each match says whether it is right."""
+    left, across, down = WIDTH + 6 * GAP, WIDTH + GAP, CAPTION + HEIGHT + BAR + GAP
+    sheet = Image.new("RGB", (left + 10 * across + GAP, len(rows) * down + GAP), "white")
+    draw, font = ImageDraw.Draw(sheet), _font()
+    for k, (title, query, matches) in enumerate(rows):
+        draw.text(
+            (GAP, k * down + 6), _shortened(printable(title), font, sheet.width - 2 * GAP), "black", font
+        )
+        tiles = [(GAP, query, "query", "dimgrey")]
+        tiles += [(left + j * across, image, *VERDICTS[right]) for j, (image, right) in enumerate(matches)]
+        for x, image, word, colour in tiles:
+            sheet.paste(Image.fromarray(resize(image, (HEIGHT, WIDTH))), (x, k * down + CAPTION))
+            y = k * down + CAPTION + HEIGHT
+            draw.rectangle((x, y, x + WIDTH - 1, y + BAR - 1), colour)
+            draw.text((x + WIDTH / 2, y + BAR / 2), word, "white", font, anchor="mm")
+    return sheet
+
+
 def _font() -> ImageFont.FreeTypeFont:
     """Matplotlib's DejaVu Sans. Pillow's own font has no accents."""
     spec = find_spec("matplotlib")
@@ -68,17 +88,17 @@ def default_path(image: Path, gallery: Path) -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def check_sheet_path(path: Path, gallery: Path) -> None:
+def check_sheet_path(path: Path, gallery: Path | None) -> None:
     """Refuse a path in the gallery, or that of any file but an earlier sheet."""
     if path.suffix.lower() != ".png":
         raise ReidError(f"the contact sheet is a PNG; give a name that ends in .png, not {path}")
-    if _inside(path, gallery):
+    if gallery and _inside(path, gallery):
         raise ReidError(f"{path} is in the gallery, where it would be searched; put the sheet elsewhere")
     if os.path.lexists(path) and not _is_sheet(path):
         raise ReidError(f"{path} exists and is not a contact sheet; choose another name")
 
 
-def write_sheet(sheet: Image.Image, path: Path, gallery: Path) -> None:
+def write_sheet(sheet: Image.Image, path: Path, gallery: Path | None) -> None:
     """Write a sheet, marked so that a later one may replace it."""
     check_sheet_path(path, gallery)
     mark = PngImagePlugin.PngInfo()

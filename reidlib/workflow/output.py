@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
@@ -18,7 +17,7 @@ from matplotlib.figure import Figure
 from reidlib import __version__, plots
 from reidlib.errors import ReidError
 from reidlib.evaluation import Experiment
-from reidlib.files import SOFTWARE, scratch_folder, shipped, writing
+from reidlib.files import scratch_folder, shipped, writing
 from reidlib.methods import Matcher
 from reidlib.workflow import output_folder
 from reidlib.workflow.live import LiveParameters
@@ -96,14 +95,17 @@ class Output:
         with self._writing() as scratch:
             write_csv(table, scratch / f"{name}.csv")
 
+    def text(self, name: str, text: str) -> None:
+        """Write a file of `text` under this `name`, such as a table in LaTeX."""
+        with self._writing() as scratch:
+            (scratch / name).write_text(text, encoding="utf-8", newline="\n")
+
     def figure(self, name: str, figure: Figure, table: pd.DataFrame) -> None:
         """Show a figure, and write it as PNG and PDF beside the table it was drawn from."""
         with self._writing() as scratch, plots.theme():
             write_csv(table, scratch / f"{name}.csv")
-            for suffix, metadata in (("png", {"Software": SOFTWARE}), ("pdf", {"CreationDate": None})):
-                figure.savefig(scratch / f"{name}.{suffix}", dpi=200, bbox_inches="tight", metadata=metadata)
+            plots.save(figure, scratch / name)
             display(figure)
-        plt.close(figure)
 
     def command(self) -> str:
         """The shell command that repeats this run."""
@@ -132,7 +134,7 @@ class Output:
         for note in first.notes:  # what was left out
             print(note)
         with self._writing() as scratch:
-            text = json.dumps(record, indent=1) + "\n"
+            text = json.dumps(record, indent=1, default=repr) + "\n"
             (scratch / PROVENANCE).write_text(text, encoding="utf-8", newline="\n")
             write_csv(results, scratch / RESULTS)
 

@@ -24,5 +24,8 @@ class Euclidean(Matcher):
     def _fit(self, probe: Samples, gallery: Samples) -> None:
         """The base class has already taken the means."""
 
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
+        return probe, gallery
+
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         return mean_distances(probe, gallery)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.baselines.pairs import metric_distances, pair_scatters
+from reidlib.methods.baselines.pairs import metric_distances, pair_scatters, project
 from reidlib.methods.linalg import joint_axes, positive_eigh
 from reidlib.methods.samples import Samples
 
@@ -45,6 +45,9 @@ class KISSME(Matcher):
         S1, S0 = pair_scatters(*(side.with_features(side.features @ self.axes_) for side in (probe, gallery)))
         ridge = self.ridge * S0.diagonal().mean() * np.eye(len(S0))
         self.metric_ = kiss_metric(S1 + ridge, S0 + ridge, self.psd)
+
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples, np.ndarray]:
+        return project(probe, self.axes_), project(gallery, self.axes_), self.metric_
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         return metric_distances(probe, gallery, self.axes_, self.metric_)

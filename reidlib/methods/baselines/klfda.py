@@ -68,8 +68,11 @@ class KLFDA(KernelMatcher):
         probe, gallery = self.scale(probe, gallery)
         return self._embed(probe), self._embed(gallery)
 
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples]:
+        return self._embed(probe), self._embed(gallery)
+
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
-        return mean_distances(self._embed(probe), self._embed(gallery))
+        return mean_distances(*self._common_space(probe, gallery))
 
     def _embed(self, side: Samples) -> Samples:
         K = kernel_matrix(self.kernel, side.features, self.samples_, self.width_)

@@ -24,9 +24,14 @@ def pair_scatters(probe: Samples, gallery: Samples) -> tuple[np.ndarray, np.ndar
     return same / matched, (every - same) / (pairs - matched)
 
 
+def project(side: Samples, W: np.ndarray) -> Samples:
+    """The rows times W."""
+    return side.with_features(np.vstack([rows @ W for rows in side.batches()]))
+
+
 def metric_distances(probe: Samples, gallery: Samples, W: np.ndarray, M: np.ndarray) -> np.ndarray:
     """The mean of d^T M d, with d = W^T (x - z), over the rows of two items. M may be indefinite."""
-    x, z = (side.with_features(side.features @ W) for side in (probe, gallery))
+    x, z = project(probe, W), project(gallery, W)
     a, b = (side.averager @ np.sum(side.features @ M * side.features, axis=1) for side in (x, z))
     return a[:, None] + b - 2 * (x.means() @ M @ z.means().T)
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from reidlib.methods.base import Matcher, require
-from reidlib.methods.baselines.pairs import metric_distances, pair_scatters
+from reidlib.methods.baselines.pairs import metric_distances, pair_scatters, project
 from reidlib.methods.linalg import TriangularSpan, WholeSpace, any_span
 from reidlib.methods.samples import Samples
 from reidlib.methods.sharing import shared
@@ -47,6 +47,9 @@ class XQDA(Matcher):
         W = discriminant_directions(S_I, S_E)
         self.metric_ = np.linalg.inv(W.T @ S_I @ W) - np.linalg.inv(W.T @ S_E @ W)
         self.axes_ = span.lift(W)
+
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, Samples, np.ndarray]:
+        return project(probe, self.axes_), project(gallery, self.axes_), self.metric_
 
     def _distances(self, probe: Samples, gallery: Samples) -> np.ndarray:
         return metric_distances(probe, gallery, self.axes_, self.metric_)

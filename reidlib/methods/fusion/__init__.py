@@ -211,6 +211,16 @@ class Fusion(Embedder):
         nearest = np.sort(likeness, axis=1)[:, -NEIGHBOURS:]
         return np.hstack([*parts, -self.hubness * nearest.mean(axis=1, keepdims=True)])
 
+    def _common_space(self, probe: Samples, gallery: Samples) -> tuple[Samples, ...] | None:
+        """Re-ranking deals with hubs itself, so the regression's embeddings go without their penalty."""
+        if self.learner_ != "regression":
+            return None
+        parts = (side.parts(1 + len(side.items) // 4096) for side in (probe, gallery))
+        return tuple(
+            Samples(np.vstack([self._embed_by_regression(part, False)[0][0] for part in own]))
+            for own in parts
+        )
+
     def _embed_by_regression(self, side: Samples, is_gallery: bool) -> tuple[list[np.ndarray], np.ndarray]:
         """The embedding of each item, and its cosines with the training probes."""
         rows = regression.sketch(side, self.sketch_)
