@@ -30,7 +30,7 @@ def read_config(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The `grid` and the fixed `parameters` in a YAML file."""
     cure = "write it as `grid: {NAME: [V1, V2]}` and `parameters: {NAME: VALUE}`"
     try:
-        config = yaml.load(path.read_bytes(), TextLoader) or {}
+        config = yaml.load(path.read_bytes(), TextLoader)
     except yaml.reader.ReaderError as error:
         raise ReidError(f"{path} is not UTF-8 text, or has a control character; save it as UTF-8") from error
     except yaml.YAMLError as error:
