@@ -2,6 +2,7 @@
 
 import sys
 import traceback
+from collections.abc import Iterable
 from functools import reduce
 from importlib import import_module, invalidate_caches
 from pathlib import Path
@@ -13,9 +14,8 @@ from reidlib.errors import ReidError
 from reidlib.inputs.recorder import origin
 from reidlib.inputs.state import Stamp, stamp
 
-_loaded: dict[
-    str, tuple[Path, Stamp | None]
-] = {}  # for each module: the current folder then, and its file's stamp
+# For each module imported here: the current folder then, and its file's stamp.
+_loaded: dict[str, tuple[Path, Stamp | None]] = {}
 _importing = RLock()
 
 
@@ -62,16 +62,23 @@ def _own_modules() -> dict[str, str]:
     }
 
 
+def _forget(names: Iterable[str]) -> None:
+    for name in list(names):
+        sys.modules.pop(name, None)
+        _loaded.pop(name, None)
+
+
 def _import(module: str) -> Any:
-    here, own = Path.cwd(), _own_modules()
+    here = Path.cwd()
+    _forget(name for name, (folder, _) in _loaded.items() if folder != here)
+    own = _own_modules()
     if any(
-        _loaded[name] != (here, stamp(file)) if name in _loaded else changed_since_start(file)
+        _loaded[name][1] != stamp(file) if name in _loaded else changed_since_start(file)
         for name, file in own.items()
     ):
-        for name in own:
-            del sys.modules[name]
-            _loaded.pop(name, None)
+        _forget(own)  # all of them, since any may have imported the edited one
     invalidate_caches()
+    others = sys.modules.keys() - {module}  # imported by hand, so a change of folder leaves them alone
     sys.path.insert(0, str(here))
     writes, sys.dont_write_bytecode = sys.dont_write_bytecode, True  # bytecode misses an edit within a second
     try:
@@ -90,6 +97,6 @@ def _import(module: str) -> Any:
         sys.dont_write_bytecode = writes
         sys.path.remove(str(here))
         sys.path += [str(here)] * (str(here) not in sys.path)  # for late imports, without hiding any package
-        _loaded.update(
-            {name: (here, stamp(file)) for name, file in _own_modules().items() if name not in _loaded}
-        )
+        for name, file in _own_modules().items():
+            if name not in others:
+                _loaded.setdefault(name, (here, stamp(file)))

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,14 @@ import pytest
 def private_cache(tmp_path_factory):
     """Keep the tests out of the user's descriptor cache."""
     os.environ["REIDLIB_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def no_own_modules_left():
+    """While a module that was written during the run is loaded, no user's descriptor is cached."""
+    yield
+    for name in ("mine", "helper"):
+        sys.modules.pop(name, None)
 
 
 @pytest.fixture(scope="session")

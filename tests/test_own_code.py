@@ -231,3 +231,11 @@ def test_two_closures_do_not_share_rows():
     red, blue = (Experiment("data", [channel(i)]).trial(0).test[0].features for i in (0, 2))
     assert red.shape[1] == 256 and not np.allclose(red, blue)
     assert make_descriptors("mine:colours")[0].blocks == (6,)
+
+
+def test_a_change_of_folder_leaves_modules_that_were_imported_by_hand(tmp_path, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parent)
+    make_method("sklearn.decomposition:PCA")
+    monkeypatch.chdir(tmp_path)
+    make_method("mine:pipe")
+    assert __name__ in sys.modules
