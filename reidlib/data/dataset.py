@@ -118,15 +118,22 @@ class Dataset:
         The shortest and longest walking step, in frames.
     splits_file : Path, optional
         The benchmark's own file of splits.
-    synthetic, own : bool
-        Whether it comes from the simulator, or from a user's files.
-    max_train, max_probes : int, optional
-        The most stills of a person that are trained on, and that are queries. They apply to a single-shot
-        gallery.
+    synthetic : bool
+        Whether it comes from the simulator.
+    own : bool
+        Whether it comes from a user's files.
+    max_train : int, optional
+        With a single-shot gallery, the most stills of a person that are trained on.
+    max_probes : int, optional
+        With a single-shot gallery, the most stills of a person that are queries.
     step_source : str
         Where `step_frames` comes from. If it starts with "assumed", an `Experiment` estimates it.
-    reading, notes, faults : tuple of str
-        How the labels were read, what was left out, and what forbids the data's use.
+    reading : tuple of str
+        How the labels were read.
+    notes : tuple of str
+        What was left out.
+    faults : tuple of str
+        What forbids the data's use.
     """
 
     name: str
