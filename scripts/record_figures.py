@@ -49,6 +49,7 @@ JOBS = [
     Job("caviar4reid", "10_every_reading", {"cameras": "1,2"}, "-cameras"),
     Job("market1501", "12_many_cameras", {"deep": True}),
     Job("market1501", "12_many_cameras", {"parts": ["readings"]}, "-readings"),
+    Job("market1501", "12_many_cameras", {"parts": ["reranking"], "deep": True}, "-reranking"),
 ]
 
 

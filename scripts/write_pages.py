@@ -140,7 +140,8 @@ def beyond() -> str:
 
 def market() -> str:
     """Notebook 12's first table, beside other authors' figures."""
-    return rates(published.beside_market(scores("market1501", MANY_CAMERAS, "results")))
+    tables = [scores(name, MANY_CAMERAS, "results") for name in ("market1501", "market1501-reranking")]
+    return rates(published.beside_market(pd.concat(tables)))
 
 
 def market_claims() -> str:
@@ -171,6 +172,8 @@ def records() -> str:
     rows = []
     for path in sorted(shipped("figures").glob(f"*/*/{PROVENANCE}")):
         record = json.loads(path.read_bytes())
+        if record["parameters"].get("parts") == ["readings"]:
+            record = record["phdl_protocol"]
         rows.append(
             {
                 "Folder in `figures/`": f"`{path.parts[-3]}/{path.parts[-2]}`",

@@ -34,7 +34,8 @@ def test_a_record_has_its_provenance(path):
     (job,) = [job for job in figures.JOBS if (job.dataset + job.protocol, job.notebook) == path.parts[-2:]]
     assert (record["dataset"], record["kind"]) == (job.dataset, "measured")
     assert re.fullmatch("[0-9a-f]{64}", record["data_digest"])
-    assert (record["splits"], record["seed"]) == (10, 0) and record["splits_source"]
+    splits = 1 if job.dataset == "market1501" else 10
+    assert (record["splits"], record["seed"]) == (splits, 0) and record["splits_source"]
     assert record["parameters"].items() >= {"dataset": job.dataset, "seed": 0, **job.parameters}.items()
     assert record["command"].startswith(f"reidlib run {job.notebook} -p dataset={job.dataset} ")
     assert all(record["versions"][name] for name in ("reidlib", "python", "opencv", *LIBRARIES))
